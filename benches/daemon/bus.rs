@@ -1,0 +1,156 @@
+//! What the bus can do by itself, and the ways of putting load on it.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::stream;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+
+use crate::support::{Api, Broker};
+use crate::workload::Percept;
+
+/// Returns once the stream holds them all.
+pub async fn fill(api: &Api, percepts: impl IntoIterator<Item = impl std::borrow::Borrow<Percept>>) {
+    let mut percepts = percepts.into_iter().enumerate().peekable();
+    while let Some((n, percept)) = percepts.next() {
+        let (subject, body) =
+            (format!("intent.percept.{}", percept.borrow().user), percept.borrow().body.clone());
+        if n % 1000 == 0 || percepts.peek().is_none() {
+            api.jetstream.publish(subject, body).await.unwrap().await.unwrap();
+        } else {
+            api.nats.publish(subject, body).await.unwrap();
+        }
+    }
+}
+
+/// Percepts a second through a relay that pulls them and publishes `events` events of `size` bytes,
+/// with the daemon's headers and its one acknowledgement for a run, and does nothing else.
+pub async fn ceiling(percepts: &[Percept], events: u64, size: usize) -> f64 {
+    let broker = Broker::start().await;
+    let (input, output) = (Api::connect(&broker.url()).await, Api::connect(&broker.url()).await);
+    for (name, subject) in [("IN", "intent.percept.>"), ("OUT", "intent.event.>")] {
+        let config =
+            stream::Config { name: name.into(), subjects: vec![subject.into()], ..Default::default() };
+        input.jetstream.create_stream(config).await.unwrap();
+    }
+    fill(&input, percepts).await;
+    let (body, start) = (Bytes::from(vec![b'x'; size]), Instant::now());
+    let config = pull::Config { ack_policy: AckPolicy::None, memory_storage: true, ..Default::default() };
+    let consumer = input.stream("IN").await.create_consumer(config).await.unwrap();
+    let mut messages = consumer.stream().max_messages_per_batch(2048).messages().await.unwrap();
+    let (mut sent, mut runs) = (0, VecDeque::new());
+    for taken in 1..=percepts.len() as u64 {
+        let message = messages.next().await.unwrap().unwrap();
+        while sent < events * taken / percepts.len() as u64 {
+            sent += 1;
+            let subject =
+                format!("intent.event.{}.goal.updated", &message.subject["intent.percept.".len()..]);
+            let mut headers = async_nats::HeaderMap::new();
+            headers.insert("Content-Type", "application/cloudevents+json");
+            headers.insert("Nats-Msg-Id", format!("intentd-0123456789abcdef-1-{sent}"));
+            if sent > 1 {
+                headers
+                    .insert("Nats-Expected-Last-Msg-Id", format!("intentd-0123456789abcdef-1-{}", sent - 1));
+            }
+            if sent % 256 == 0 || sent == events {
+                runs.push_back(
+                    output.jetstream.publish_with_headers(subject, headers, body.clone()).await.unwrap(),
+                );
+            } else {
+                output.nats.publish_with_headers(subject, headers, body.clone()).await.unwrap();
+            }
+            while runs.len() > if sent == events { 0 } else { 8 } {
+                runs.pop_front().unwrap().await.unwrap();
+            }
+        }
+    }
+    percepts.len() as f64 / start.elapsed().as_secs_f64()
+}
+
+/// Runs `work` on a thread of its own, as another program would.
+pub fn elsewhere<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+) -> std::thread::JoinHandle<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    std::thread::spawn(move || runtime.block_on(work()))
+}
+
+/// Answers `echo.<size>` with that many bytes, until it is sent `echo.stop`.
+pub fn echo(url: String) -> std::thread::JoinHandle<()> {
+    elsewhere(async move || {
+        let nats = Api::connect(&url).await.nats;
+        let mut requests = nats.subscribe("echo.*").await.unwrap();
+        let filler = Bytes::from(vec![b'x'; 1 << 20]);
+        while let Some(request) = requests.next().await {
+            let Ok(size) = request.subject["echo.".len()..].parse::<usize>() else { break };
+            nats.publish(request.reply.unwrap(), filler.slice(..size)).await.unwrap();
+        }
+    })
+}
+
+pub struct Timings(Vec<Duration>);
+
+impl Timings {
+    pub fn new(mut timings: Vec<Duration>) -> Self {
+        timings.sort();
+        Self(timings)
+    }
+
+    /// In milliseconds.
+    pub fn quantile(&self, share: f64) -> f64 {
+        self.0[((self.0.len() - 1) as f64 * share) as usize].as_secs_f64() * 1e3
+    }
+}
+
+/// Sends requests one at a time with `pause` between them.
+pub async fn round_trips(api: &Api, count: usize, pause: Duration, subject: impl Fn() -> String) -> Timings {
+    let mut timings = Vec::new();
+    for _ in 0..count {
+        let (subject, start) = (subject(), Instant::now());
+        let reply = api.nats.request(subject, Bytes::new()).await.unwrap();
+        timings.push(start.elapsed());
+        assert!(reply.headers.is_none(), "{reply:?}");
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+    }
+    Timings::new(timings)
+}
+
+/// Requests a second, with 256 in flight.
+pub async fn request_rate(api: &Api, subject: impl Fn() -> String) -> f64 {
+    let (start, each) = (Instant::now(), 600);
+    join_all((0..256).map(|_| round_trips(api, each, Duration::ZERO, &subject))).await;
+    (256 * each) as f64 / start.elapsed().as_secs_f64()
+}
+
+/// Publishes at a steady rate, and times each percept until its first event arrives.
+pub async fn percept_to_event(url: &str, percepts: Vec<Percept>, rate: u32) -> Timings {
+    let api = Api::connect(url).await;
+    let mut events = api.nats.subscribe("intent.event.>").await.unwrap();
+    let (mut sent, mut timings) = (HashMap::with_capacity(percepts.len()), Vec::new());
+    let (start, mut percepts) = (Instant::now(), (0..).zip(percepts).peekable());
+    let mut tick = tokio::time::interval(Duration::from_millis(1));
+    let end = Duration::from_secs(1 + percepts.size_hint().0 as u64 / u64::from(rate));
+    while start.elapsed() < end {
+        tokio::select! {
+            _ = tick.tick() => {
+                let due = (start.elapsed().as_secs_f64() * f64::from(rate)) as usize;
+                while let Some((_, percept)) = percepts.next_if(|(n, _)| *n < due) {
+                    sent.insert(percept.id, Instant::now());
+                    api.nats.publish(format!("intent.percept.{}", percept.user), percept.body).await.unwrap();
+                }
+            }
+            Some(event) = events.next() => {
+                let cause = str::from_utf8(&event.payload).unwrap().split_once("\"causeid\":\"");
+                timings.extend(cause.and_then(|(_, rest)| sent.remove(&rest[..36])).map(|at| at.elapsed()));
+            }
+        }
+    }
+    // Only an observation that touches no goal makes no event.
+    assert!(sent.len() * 15 < timings.len(), "{} percepts got no event in time", sent.len());
+    Timings::new(timings)
+}

@@ -1,0 +1,249 @@
+//! Measures the release binary on default settings, beside its baselines, and prints each figure
+//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `large`,
+//! `million` and `disk`. `SEED` repeats a run.
+
+mod bus;
+mod postgres;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod workload;
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use self::bus::{fill, percept_to_event, request_rate, round_trips};
+use self::postgres::Postgres;
+use self::support::{Rig, intentd};
+use self::workload::{Percept, Workload};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const USERS: usize = 10_000;
+const BACKLOG: usize = 300_000;
+
+enum Target {
+    None,
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+fn report(what: &str, value: f64, unit: &str, target: Target) {
+    let verdict = |holds| if holds { "holds" } else { "MISSED" };
+    let target = match target {
+        Target::None => String::new(),
+        Target::AtLeast(bound) => format!("at least {bound:<6} {}", verdict(value >= bound)),
+        Target::AtMost(bound) => format!("at most  {bound:<6} {}", verdict(value <= bound)),
+    };
+    let decimals = if value < 100.0 { 2 } else { 0 };
+    println!("{}", format!("{what:<62} {value:>9.decimals$} {unit:<11} {target}").trim_end());
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
+    let seed =
+        std::env::var("SEED").map_or_else(|_| fastrand::u64(..1_000_000), |seed| seed.parse().unwrap());
+    println!("SEED={seed}, {} cores", std::thread::available_parallelism().unwrap());
+    if wanted("drain") {
+        drain_against_baselines(seed).await;
+    }
+    if wanted("latency") {
+        latency(seed).await;
+    }
+    if wanted("queries") {
+        queries(seed).await;
+    }
+    if wanted("large") {
+        one_large_user(seed).await;
+    }
+    if wanted("million") {
+        a_million_goals(seed).await;
+    }
+    if wanted("disk") {
+        disk(seed).await;
+    }
+}
+
+async fn populated(seed: u64, users: usize, goals_each: usize, settings: &[&str]) -> (Rig, Workload) {
+    let (rig, mut workload) = (Rig::start(settings).await, Workload::new(seed, users));
+    fill(&rig, workload.seed_goals(goals_each)).await;
+    rig.settled().await;
+    (rig, workload)
+}
+
+/// Percepts a second, from starting the daemon on a backlog until its last event is stored.
+async fn drain(rig: &mut Rig, percepts: &[Percept]) -> f64 {
+    rig.stop().await;
+    fill(rig, percepts).await;
+    let start = Instant::now();
+    rig.restart().await;
+    let status = rig.settled().await;
+    assert_eq!(status["percepts_processed"], percepts.len());
+    percepts.len() as f64 / start.elapsed().as_secs_f64()
+}
+
+async fn drain_against_baselines(seed: u64) {
+    let (mut rig, mut workload) = populated(seed, USERS, 10, &[]).await;
+    let percepts = workload.take(BACKLOG);
+    let before = rig.stream("INTENT_EVENTS").await.cached_info().state.last_sequence;
+    let ours = drain(&mut rig, &percepts).await;
+    let stream = rig.stream("INTENT_EVENTS").await;
+    let events = stream.cached_info().state.last_sequence - before;
+    let mut size = 0;
+    for _ in 0..1000 {
+        let sample = stream.get_raw_message(before + fastrand::u64(1..=events)).await.unwrap();
+        assert!(!sample.subject.ends_with("rejected"), "{sample:?}");
+        size += sample.payload.len();
+    }
+    drop(rig);
+    let bytes: usize = percepts.iter().map(|percept| percept.body.len()).sum();
+    println!("{BACKLOG} percepts of {} bytes made {events} events of {} bytes", bytes / BACKLOG, size / 1000);
+    report("Draining a backlog", ours, "percepts/s", Target::None);
+    let ceiling = bus::ceiling(&percepts, events, size / 1000).await;
+    report("Bus ceiling", ceiling, "percepts/s", Target::None);
+
+    let database = Postgres::start().await;
+    database.rate(&Workload::new(seed, USERS).seed_goals(10).collect::<Vec<_>>(), 2, 500).await;
+    database.analyse().await;
+    let mut shares = percepts.chunks(BACKLOG / 8);
+    let mut best = async |batch, client_counts: &[usize]| {
+        let mut best = (0.0, 0);
+        for &clients in client_counts {
+            let rate = database.rate(shares.next().unwrap(), clients, batch).await;
+            best = if rate > best.0 { (rate, clients) } else { best };
+        }
+        best
+    };
+    let (single, clients) = best(1, &[2, 4, 8, 16, 32]).await;
+    report(
+        &format!("PostgreSQL, a statement a percept, {clients} clients"),
+        single,
+        "percepts/s",
+        Target::None,
+    );
+    let (batched, clients) = best(500, &[1, 2, 4]).await;
+    report(&format!("PostgreSQL, batches of 500, {clients} clients"), batched, "percepts/s", Target::None);
+    database.stop().await;
+    report("Drain against PostgreSQL's statement a percept", ours / single, "times", Target::AtLeast(2.0));
+    report("Drain against the bus ceiling", 100.0 * ours / ceiling, "%", Target::AtLeast(35.0));
+}
+
+/// Each run journals more than `store.checkpoint_mib`, so it spans a checkpoint.
+async fn latency(seed: u64) {
+    let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
+    for (rate, seconds, target) in [(1000, 45, 3.0), (10_000, 15, 25.0)] {
+        let timings = percept_to_event(&rig.broker.url(), workload.take(rate * seconds), rate as u32).await;
+        report(&format!("Percept to event at {rate}/s, p50"), timings.quantile(0.5), "ms", Target::None);
+        report(
+            &format!("Percept to event at {rate}/s, p99"),
+            timings.quantile(0.99),
+            "ms",
+            Target::AtMost(target),
+        );
+    }
+}
+
+async fn queries(seed: u64) {
+    let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
+    let echo = bus::echo(rig.broker.url());
+    let subject = |name: &str| format!("intent.query.u_{}.{name}", fastrand::usize(..USERS));
+    for name in ["intention.focus", "intention.list"] {
+        let mut size = 0;
+        for _ in 0..500 {
+            size += rig.nats.request(subject(name), "".into()).await.unwrap().payload.len();
+        }
+        let (ours, theirs) = (|| subject(name), || format!("echo.{}", size / 500));
+        let p50 = round_trips(&rig, 20_000, Duration::ZERO, ours).await.quantile(0.5);
+        let echo_p50 = round_trips(&rig, 20_000, Duration::ZERO, theirs).await.quantile(0.5);
+        let (rate, echo_rate) = (request_rate(&rig, ours).await, request_rate(&rig, theirs).await);
+        let what = format!("{name} p50, {:.0} µs against echo's {:.0}", p50 * 1e3, echo_p50 * 1e3);
+        report(&what, p50 / echo_p50, "times", Target::AtMost(1.5));
+        let what = format!("{name} rate, {rate:.0}/s against echo's {echo_rate:.0}");
+        report(&what, rate / echo_rate, "times", Target::AtLeast(0.5));
+    }
+    rig.nats.publish("echo.stop", "".into()).await.unwrap();
+    let (url, percepts) = (rig.broker.url(), workload.take(150_000));
+    let load = bus::elsewhere(async move || percept_to_event(&url, percepts, 10_000).await);
+    let either = || subject(if fastrand::bool() { "intention.focus" } else { "intention.list" });
+    let timings = round_trips(&rig, 3000, Duration::from_millis(1), either).await;
+    assert!(!load.is_finished(), "the load ended before the queries did");
+    report("Both while 10,000 percepts/s flow, p99", timings.quantile(0.99), "ms", Target::AtMost(10.0));
+    load.join().unwrap();
+    echo.join().unwrap();
+}
+
+async fn one_large_user(seed: u64) {
+    let mut rates = Vec::new();
+    for goals in [10, 10_000] {
+        let (mut rig, mut workload) = populated(seed, 1, goals, &[]).await;
+        rates.push(drain(&mut rig, &workload.take(100_000)).await);
+        report(
+            &format!("Draining one user with {goals} open goals"),
+            rates[rates.len() - 1],
+            "percepts/s",
+            Target::None,
+        );
+        for noun in ["intention", "goal"] {
+            let run = |_| {
+                let start = Instant::now();
+                let output = intentd().args([noun, "list", "-u", "u_0", "-s", &rig.broker.url()]).output();
+                assert!(output.unwrap().status.success());
+                start.elapsed()
+            };
+            let median = bus::Timings::new((0..11).map(run).collect()).quantile(0.5);
+            report(&format!("  intentd {noun} list"), median, "ms", Target::AtMost(30.0));
+        }
+    }
+    report(
+        "A percept's cost with 10,000 goals against 10",
+        rates[0] / rates[1],
+        "times",
+        Target::AtMost(3.0),
+    );
+}
+
+async fn a_million_goals(seed: u64) {
+    let (mut rig, mut workload) = populated(seed, 100_000, 10, &[]).await;
+    let rate = drain(&mut rig, &workload.take(BACKLOG)).await;
+    report("Draining 100,000 users with a million goals", rate, "percepts/s", Target::None);
+    // These two figures come from /proc, which is Linux's.
+    let proc =
+        |rig: &Rig, file| std::fs::read_to_string(format!("/proc/{}/{file}", rig.daemon.child.id())).ok();
+    let number = |text: &str, at| text.split_whitespace().nth(at).unwrap().parse::<f64>().unwrap();
+    if let Some(status) = proc(&rig, "status") {
+        report(
+            "  peak resident memory",
+            number(status.split_once("VmHWM:").unwrap().1, 0) / 1024.0,
+            "MiB",
+            Target::AtMost(512.0),
+        );
+    }
+    let start = Instant::now();
+    rig.restart().await;
+    report("  ready after kill -9", start.elapsed().as_secs_f64(), "s", Target::AtMost(1.0));
+    // The checkpoint that the kill cut short is no part of being idle.
+    tokio::time::sleep(Duration::from_secs(100)).await;
+    let ticks = |rig: &Rig| proc(rig, "stat").map(|stat| number(&stat, 13) + number(&stat, 14));
+    if let Some(before) = ticks(&rig) {
+        tokio::time::sleep(Duration::from_secs(20)).await;
+        report("  idle", (ticks(&rig).unwrap() - before) / 20.0, "% of a core", Target::AtMost(1.0));
+    }
+}
+
+/// The one part with a setting of its own, which only shortens the wait for the journal's trimming.
+async fn disk(seed: u64) {
+    use std::os::unix::fs::MetadataExt;
+    let (rig, mut workload) = populated(seed, USERS, 10, &["STORE__KEEP_PUBLISHED=1s"]).await;
+    let mut sizes = Vec::new();
+    for _ in 0..2 {
+        fill(&rig, workload.take(2 * BACKLOG)).await;
+        rig.settled().await;
+        sizes.push(std::fs::metadata(rig.store_file()).unwrap().blocks() as f64 * 512.0);
+    }
+    assert!(rig.query("u_0", "goal.list", json!({})).await["goals"].is_array());
+    let growth = (sizes[1] - sizes[0]) / (2 * BACKLOG) as f64;
+    report("The store's growth for each percept", growth, "bytes", Target::AtMost(1024.0));
+}

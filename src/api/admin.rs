@@ -1,0 +1,50 @@
+//! The requests that are about the daemon, and not about one user.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::mind::page::Items;
+use crate::mind::terms::UserId;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetStatus {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Status {
+    pub ready: bool,
+    pub version: &'static str,
+    pub epoch: u64,
+    /// Percepts from the stream that were committed since the start, whatever their outcome.
+    pub percepts_processed: u64,
+    /// Percepts that were in the stream when this request arrived, and are not yet committed.
+    pub percept_lag: u64,
+    /// Events that are committed, and not yet stored in their stream.
+    pub outbox_pending: u64,
+    pub minds_in_memory: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListUsers {
+    /// The default is 1,000.
+    pub limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<UserId>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Users {
+    /// In the order of their ids.
+    pub users: Items<User>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct User {
+    pub user_id: UserId,
+    pub open_goals: u64,
+    pub epoch: u64,
+    /// The `userseq` of their last event.
+    pub seq: u64,
+}

@@ -1,0 +1,123 @@
+//! Every operation, declared once. Routing, the service's endpoints, the schemas and the API
+//! reference all come from [`OPERATIONS`]. Nothing here knows how a message travels.
+
+pub mod admin;
+pub mod envelope;
+pub mod intake;
+pub mod reference;
+mod reply;
+mod request;
+pub mod schema;
+mod subjects;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::Value;
+
+pub use self::reply::Reply;
+pub use self::request::{Call, Order, Question, Request, same_user};
+pub use self::subjects::Subjects;
+use crate::mind::arbiter::intentions::{GetFocus, ListIntentions};
+use crate::mind::goal::commands::{ActivateGoal, CompleteGoal, DropGoal, PauseGoal, ReopenGoal, ResumeGoal};
+use crate::mind::goal::edit::{CreateGoal, UpdateGoal};
+use crate::mind::goal::graph::GetGraph;
+use crate::mind::goal::links::{LinkGoals, UnlinkGoals};
+use crate::mind::goal::queries::{GetGoal, ListGoals};
+use crate::mind::hobby::ListHobbies;
+use crate::mind::percept::Percept;
+use crate::mind::reading::read;
+use crate::mind::refusal::Result;
+use crate::mind::{Command, Query};
+
+#[rustfmt::skip]
+pub const OPERATIONS: &[Operation] = &[
+    query::<ListIntentions>("intention.list", "List the goals being pursued, best first."),
+    query::<GetFocus>("intention.focus", "Show the one intention that matters most."),
+    query::<ListGoals>("goal.list", "List goals, with counts."),
+    query::<GetGoal>("goal.get", "Show one goal and its history."),
+    query::<GetGraph>("goal.graph", "Show goals and the links between them."),
+    query::<ListHobbies>("hobby.list", "List the agent's hobbies."),
+    command::<Percept>("percept.submit", "Apply a percept at once, and see what it did."),
+    command::<CreateGoal>("goal.create", "Create a goal, or reinforce the open one that says the same."),
+    command::<UpdateGoal>("goal.update", "Change the fields of an open goal."),
+    command::<ActivateGoal>("goal.activate", "Make a goal an intention now."),
+    command::<PauseGoal>("goal.pause", "Set a goal and its children aside."),
+    command::<ResumeGoal>("goal.resume", "End a pause or a review."),
+    command::<CompleteGoal>("goal.complete", "Close a goal as reached."),
+    command::<DropGoal>("goal.drop", "Close a goal as abandoned."),
+    command::<ReopenGoal>("goal.reopen", "Open a closed goal again.").for_the_user_only(),
+    command::<LinkGoals>("goal.link", "Link two goals."),
+    command::<UnlinkGoals>("goal.unlink", "Remove a link."),
+    admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Call::Status)),
+    admin::<admin::ListUsers, admin::Users>("users", "List the users of whom anything is stored.", |body| read(body).map(Call::Users)),
+];
+
+pub struct Operation {
+    /// `<noun>.<verb>`, or the verb alone for an admin operation.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+    /// Only `user` and `operator` may call it. Rules that depend on the goal are the mind's.
+    pub user_only: bool,
+    pub request_schema: fn(&mut SchemaGenerator) -> Schema,
+    pub reply_schema: fn(&mut SchemaGenerator) -> Schema,
+}
+
+/// The kind of an operation, with the function that reads its body.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Query(fn(Value) -> Result<Question>),
+    Command(fn(Value, Option<u64>) -> Result<request::Task>),
+    Admin(fn(Value) -> Result<Call>),
+}
+
+impl Kind {
+    /// The token of the subject that follows the prefix.
+    pub fn token(self) -> &'static str {
+        match self {
+            Self::Query(_) => "query",
+            Self::Command(_) => "command",
+            Self::Admin(_) => "admin",
+        }
+    }
+}
+
+impl Operation {
+    /// The name by which documents call it, such as `goal.get` or `admin.status`.
+    pub fn full_name(&self) -> String {
+        match self.kind {
+            Kind::Admin(_) => format!("admin.{}", self.name),
+            _ => self.name.to_owned(),
+        }
+    }
+
+    const fn new<Q: JsonSchema, R: JsonSchema>(name: &'static str, help: &'static str, kind: Kind) -> Self {
+        Self {
+            name,
+            help,
+            kind,
+            user_only: false,
+            request_schema: Q::json_schema,
+            reply_schema: R::json_schema,
+        }
+    }
+
+    const fn for_the_user_only(self) -> Self {
+        Self { user_only: true, ..self }
+    }
+}
+
+const fn query<Q: Query>(name: &'static str, help: &'static str) -> Operation {
+    Operation::new::<Q, reply::Stamped<Q::Reply>>(name, help, Kind::Query(Question::read::<Q>))
+}
+
+const fn command<C: Command>(name: &'static str, help: &'static str) -> Operation {
+    Operation::new::<C, reply::Stamped<C::Reply>>(name, help, Kind::Command(request::Task::read::<C>))
+}
+
+const fn admin<Q: JsonSchema, R: JsonSchema>(
+    name: &'static str,
+    help: &'static str,
+    read: fn(Value) -> Result<Call>,
+) -> Operation {
+    Operation::new::<Q, R>(name, help, Kind::Admin(read))
+}

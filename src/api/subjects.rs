@@ -1,0 +1,54 @@
+//! The names of subjects and streams.
+
+use serde::Deserialize;
+
+use super::{Kind, Operation};
+
+/// The prefix that all subjects share.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Subjects(String);
+
+impl TryFrom<String> for Subjects {
+    type Error = String;
+
+    fn try_from(prefix: String) -> Result<Self, String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        match (1..=64).contains(&prefix.len()) && prefix.chars().all(allowed) {
+            true => Ok(Self(prefix)),
+            false => Err(format!("{prefix:?} is not 1 to 64 of A-Z a-z 0-9 _ -")),
+        }
+    }
+}
+
+impl Subjects {
+    /// `<prefix>.<kind>.<rest>`
+    pub fn of(&self, kind: &str, rest: &str) -> String {
+        [&self.0, ".", kind, ".", rest].concat()
+    }
+
+    /// Splits a subject into its kind and the rest.
+    pub fn split<'a>(&self, subject: &'a str) -> Option<(&'a str, &'a str)> {
+        subject.strip_prefix(&self.0)?.strip_prefix('.')?.split_once('.')
+    }
+
+    /// The stream that holds the subjects of this kind, such as `INTENT_EVENTS` for `event`.
+    pub fn stream(&self, kind: &str) -> String {
+        format!("{}_{kind}s", self.0).to_uppercase()
+    }
+
+    pub fn operation(&self, operation: &Operation, user: &str, actor: &str) -> String {
+        let rest = match operation.kind {
+            Kind::Query(_) => format!("{user}.{}", operation.name),
+            Kind::Command(_) => format!("{user}.{actor}.{}", operation.name),
+            Kind::Admin(_) => operation.name.to_owned(),
+        };
+        self.of(operation.kind.token(), &rest)
+    }
+}
+
+impl Default for Subjects {
+    fn default() -> Self {
+        Self("intent".into())
+    }
+}

@@ -1,0 +1,172 @@
+//! Moves events from the outbox to the event stream: each once, in order, with no gap.
+//!
+//! Every event names the one that must be last in the stream, so none can land unless all before
+//! it have. One acknowledgement therefore covers a whole run of events. After any doubt, the
+//! stream's own tail says where to go on.
+
+use std::convert::Infallible;
+
+use anyhow::{Context, Result, ensure};
+use async_nats::header::{NATS_EXPECTED_LAST_MESSAGE_ID, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID};
+use async_nats::jetstream::context::PublishAckFuture;
+use async_nats::{HeaderMap, HeaderName};
+use tokio::sync::mpsc;
+
+use super::{Fatal, Link, Retry};
+use crate::api::envelope::{CONTENT_TYPE, EventId};
+use crate::engine::Engine;
+use crate::store::{Letter, Published};
+
+/// An acknowledgement is asked for at the end of each commit, and after this many events or bytes.
+const RUN_EVENTS: u64 = 256;
+const RUN_BYTES: usize = 1 << 20;
+
+/// How many runs may be unacknowledged.
+const RUNS_IN_FLIGHT: usize = 8;
+
+pub struct Publisher {
+    link: Link,
+    engine: Engine,
+    retry: Retry,
+    /// It has compared the store with the stream before.
+    running: bool,
+}
+
+impl Publisher {
+    /// Makes sure of the stream, and begins a new epoch if the store cannot continue it.
+    pub async fn prepare(link: Link, engine: Engine) -> Result<Self> {
+        let mut publisher = Self { link, engine, retry: Retry::new("cannot publish events"), running: false };
+        while let Err(error) = publisher.reconcile().await {
+            publisher.retry.after(error).await?;
+        }
+        publisher.running = true;
+        Ok(publisher)
+    }
+
+    pub async fn run(mut self) -> Result<Infallible> {
+        loop {
+            let (lost, before) = (self.link.lost(), self.engine.outbox().published());
+            let error = match self.reconcile().await {
+                Ok(from) => {
+                    let (runs, unacknowledged) = mpsc::channel(RUNS_IN_FLIGHT);
+                    tokio::select! {
+                        Err(error) = self.send(from, runs) => error,
+                        Err(error) = self.confirm(unacknowledged) => error,
+                        error = lost => error,
+                    }
+                }
+                Err(error) => error,
+            };
+            if self.engine.outbox().published().event > before.event {
+                self.retry.made_progress();
+            }
+            self.retry.after(error).await?;
+        }
+    }
+
+    async fn send(&self, from: Published, runs: mpsc::Sender<(u64, PublishAckFuture)>) -> Result<Infallible> {
+        let outbox = self.engine.outbox();
+        let (mut next, mut previous_id, mut run_bytes) = (from.event + 1, None, 0);
+        loop {
+            outbox.committed(next).await;
+            let parcel = outbox.parcel_with(next)?.context("an event has left the journal")?;
+            let first = next;
+            for (number, letter) in parcel.letters().skip_while(|(number, _)| *number < first) {
+                let subject = self.link.subjects.of("event", str::from_utf8(&letter.address)?);
+                let mut headers = headers(&letter)?;
+                match previous_id.replace(letter.id) {
+                    Some(id) => headers.insert(NATS_EXPECTED_LAST_MESSAGE_ID, str::from_utf8(&id)?),
+                    // A broker that has restarted may have forgotten the last id.
+                    None => headers.insert(NATS_EXPECTED_LAST_SEQUENCE, from.stream_seq.to_string()),
+                }
+                next = number + 1;
+                run_bytes += letter.body.len();
+                if next == parcel.numbers.end || (next - first) % RUN_EVENTS == 0 || run_bytes >= RUN_BYTES {
+                    let acknowledgement =
+                        self.link.jetstream.publish_with_headers(subject, headers, letter.body).await?;
+                    runs.send((number, acknowledgement))
+                        .await
+                        .ok()
+                        .context("nothing awaits acknowledgements")?;
+                    run_bytes = 0;
+                } else {
+                    self.link.client.publish_with_headers(subject, headers, letter.body).await?;
+                }
+            }
+            ensure!(
+                next > first,
+                Fatal("a journal row is damaged: restore the data folder from a copy".into())
+            );
+        }
+    }
+
+    async fn confirm(&self, mut runs: mpsc::Receiver<(u64, PublishAckFuture)>) -> Result<Infallible> {
+        loop {
+            let (event, acknowledgement) = runs.recv().await.context("nothing sends events")?;
+            let stream_seq = acknowledgement.await?.sequence;
+            ensure!(stream_seq > 0, "the broker calls an event a duplicate, and does not say of which");
+            self.engine.outbox().set_published(Published { event, stream_seq });
+        }
+    }
+
+    /// Works out from the stream which event it had last, and where the stream ends.
+    async fn reconcile(&self) -> Result<Published> {
+        let stream = self.link.stream("event", self.engine.rules().limits.message_bytes).await?;
+        let state = &stream.cached_info().state;
+        let end = state.last_sequence;
+        let mut tail = None;
+        for seq in (state.first_sequence.max(1)..=end).rev() {
+            let message = self.link.stored("event", seq).await?;
+            tail = message.and_then(|message| EventId::parse(message.header("Nats-Msg-Id")?));
+            if tail.is_some() {
+                break;
+            }
+        }
+
+        let (outbox, epoch) = (self.engine.outbox(), self.engine.position().epoch);
+        let known = outbox.published();
+        let last = match tail {
+            Some(tail) if (tail.store, tail.epoch) == (self.engine.store_id(), epoch.number) => {
+                Some(tail.number)
+            }
+            Some(tail) if tail.epoch < epoch.number => Some(epoch.first_event - 1),
+            Some(_) if self.running => {
+                let problem = "another intentd is publishing events under this prefix: stop one of the two, or give each its own nats.prefix";
+                return Err(Fatal(problem.into()).into());
+            }
+            Some(_) => None,
+            // Purged or aged out, which is the operator's affair. What was in it stays published.
+            None if end >= known.stream_seq && state.first_sequence > 1 => Some(known.event),
+            None => Some(epoch.first_event - 1),
+        };
+        if let Some(event) = last
+            && (event + 1 == outbox.next_event() || outbox.parcel_with(event + 1)?.is_some())
+        {
+            if event < known.event {
+                tracing::warn!(
+                    events = known.event - event,
+                    "the event stream has lost its tail; publishing it again"
+                );
+            }
+            outbox.set_published(Published { event, stream_seq: end });
+        } else {
+            let number = tail.map_or(0, |tail| tail.epoch).max(epoch.number) + 1;
+            tracing::warn!(
+                epoch = number,
+                "this store cannot continue the event stream without a gap; beginning a new epoch"
+            );
+            self.engine.begin_epoch(number, end).await?;
+        }
+        Ok(outbox.published())
+    }
+}
+
+fn headers(letter: &Letter) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    headers.insert(HeaderName::from_static("Content-Type"), CONTENT_TYPE);
+    headers.insert(NATS_MESSAGE_ID, str::from_utf8(&letter.id)?);
+    if !letter.traceparent.is_empty() {
+        headers.insert(HeaderName::from_static("traceparent"), str::from_utf8(&letter.traceparent)?);
+    }
+    Ok(headers)
+}

@@ -1,0 +1,188 @@
+//! Answers queries, commands and admin requests.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use async_nats::{HeaderMap, Message, Subject, Subscriber};
+use futures_util::StreamExt;
+use futures_util::stream::SelectAll;
+use tokio::sync::Semaphore;
+
+use super::discovery::{Discovery, QUEUE_GROUP};
+use super::{Fatal, Link, traceparent};
+use crate::api::admin::Status;
+use crate::api::{Call, Reply, Request};
+use crate::engine::Engine;
+use crate::mind::refusal::{Code, Refusal};
+use crate::mind::terms::UserId;
+
+/// Past this many requests in progress, more get `unavailable`. A large one counts as several.
+const MOST_IN_PROGRESS: u32 = 16_384;
+const BYTES_PER_REQUEST: usize = 4096;
+
+/// What a reply needs besides its lists.
+const REPLY_OVERHEAD: usize = 4096;
+
+pub struct Service {
+    requests: SelectAll<Subscriber>,
+    responder: Arc<Responder>,
+}
+
+struct Responder {
+    link: Link,
+    engine: Engine,
+    discovery: Discovery,
+    in_progress: Arc<Semaphore>,
+}
+
+/// Where a reply goes, and what it counts towards.
+struct Ticket {
+    reply_to: Option<Subject>,
+    operation: Option<usize>,
+    arrived: Instant,
+}
+
+/// Two daemons with one prefix would each take a share of the requests and all of the percepts.
+pub async fn check_alone(link: &Link) -> Result<()> {
+    let request = async_nats::Request::new().timeout(Some(Duration::from_millis(500)));
+    match link.client.send_request(link.subjects.of("admin", "status"), request).await {
+        Ok(_) => {
+            let problem = "another intentd is already serving this prefix on this broker: stop it, or give this one its own nats.prefix";
+            Err(Fatal(problem.into()).into())
+        }
+        Err(_) => Ok(()),
+    }
+}
+
+impl Service {
+    pub async fn subscribe(link: Link, engine: Engine) -> Result<Self> {
+        let discovery = Discovery::new(link.subjects.clone());
+        let mut requests = SelectAll::new();
+        for subject in discovery.subjects() {
+            requests.push(link.client.subscribe(subject).await?);
+        }
+        // Admin comes last: once it answers, all the rest does.
+        for kind in ["query", "command", "admin"] {
+            requests
+                .push(link.client.queue_subscribe(link.subjects.of(kind, ">"), QUEUE_GROUP.into()).await?);
+        }
+        let in_progress = Arc::new(Semaphore::new(MOST_IN_PROGRESS as usize));
+        Ok(Self { requests, responder: Arc::new(Responder { link, engine, discovery, in_progress }) })
+    }
+
+    pub async fn run(&mut self) {
+        while let Some(message) = self.requests.next().await {
+            self.responder.handle(message).await;
+        }
+    }
+
+    /// Takes no more requests, and answers those that have arrived.
+    pub async fn finish(mut self) -> Result<()> {
+        for subscriber in self.requests.iter_mut() {
+            subscriber.drain().await?;
+        }
+        self.run().await;
+        _ = self.responder.in_progress.acquire_many(MOST_IN_PROGRESS).await?;
+        Ok(self.responder.link.client.flush().await?)
+    }
+}
+
+impl Responder {
+    async fn handle(self: &Arc<Self>, message: Message) {
+        let mut ticket = Ticket { reply_to: message.reply, operation: None, arrived: Instant::now() };
+        let Some((kind, rest)) = self.link.subjects.split(&message.subject) else {
+            return self.send(ticket, Ok(self.discovery.answer(&message.subject))).await;
+        };
+        let request = Request::new(kind, rest);
+        ticket.operation = request.operation;
+        let room = self.link.client.max_payload().saturating_sub(REPLY_OVERHEAD);
+        let limits = &self.engine.rules().limits;
+        let call = match request.read(&message.payload, traceparent(message.headers.as_ref()), limits) {
+            Ok(Call::Ask(user, question)) => match self.engine.answer_quickly(&user, question, room) {
+                Ok(reply) => return self.send(ticket, reply).await,
+                Err(question) => Ok(Call::Ask(user, question)),
+            },
+            other => other,
+        };
+        let weight = 1 + (message.payload.len() / BYTES_PER_REQUEST) as u32;
+        let Ok(permit) = self.in_progress.clone().try_acquire_many_owned(weight) else {
+            let busy = Code::Unavailable.because("too many requests are in progress: try again shortly");
+            return self.send(ticket, Ok(Reply::refuse(busy, None))).await;
+        };
+        let reply = self.begin(call, request.user, room);
+        let this = self.clone();
+        tokio::spawn(async move {
+            this.send(ticket, reply.await).await;
+            drop(permit);
+        });
+    }
+
+    /// A command is queued before this returns, so one client's commands keep their order.
+    fn begin(
+        self: &Arc<Self>,
+        call: Result<Call, Refusal>,
+        user: Option<UserId>,
+        room: usize,
+    ) -> futures_util::future::BoxFuture<'static, Result<Reply>> {
+        let (this, engine) = (self.clone(), self.engine.clone());
+        let read: Box<dyn FnOnce() -> Result<Reply> + Send> = match call {
+            Ok(Call::Order(order)) => {
+                let reply = engine.order(order);
+                return Box::pin(async { reply.await.context("the daemon is stopping") });
+            }
+            Ok(Call::Status(_)) => return Box::pin(async move { this.status().await }),
+            Ok(Call::Ask(user, question)) => Box::new(move || engine.answer(&user, question, room)),
+            Ok(Call::Users(request)) => Box::new(move || engine.users(&request, room)),
+            Err(refusal) => Box::new(move || {
+                let head = user.map(|user| engine.head(&user)).transpose()?;
+                Ok(Reply::refuse(refusal, head.as_ref()))
+            }),
+        };
+        Box::pin(async { tokio::task::spawn_blocking(read).await? })
+    }
+
+    async fn status(&self) -> Result<Reply> {
+        // In this order, no lag and no pending event together mean that all is published.
+        let stream = self.link.jetstream.get_stream(self.link.subjects.stream("percept")).await?;
+        let position = self.engine.position();
+        let status = Status {
+            ready: true,
+            version: env!("CARGO_PKG_VERSION"),
+            epoch: position.epoch.number,
+            percepts_processed: position.percepts_processed,
+            percept_lag: stream.cached_info().state.last_sequence.saturating_sub(position.cursor.seq),
+            outbox_pending: self.engine.outbox().pending(),
+            minds_in_memory: self.engine.minds_in_memory(),
+        };
+        Ok(Reply::new(Ok(status), None))
+    }
+
+    async fn send(&self, ticket: Ticket, reply: Result<Reply>) {
+        let mut reply = reply.unwrap_or_else(|error| {
+            tracing::error!("cannot answer a request: {error:#}");
+            Reply::refuse(Code::Unavailable.because(error.to_string()), None)
+        });
+        let client = &self.link.client;
+        if reply.body.len() > client.max_payload() {
+            reply =
+                Reply::refuse(Code::Limit.because("the reply is larger than the broker's max_payload"), None);
+        }
+        if let Some(operation) = ticket.operation {
+            self.discovery.count(operation, &reply, ticket.arrived.elapsed());
+        }
+        let Some(reply_to) = ticket.reply_to else { return };
+        let sent = match reply.refusal {
+            None => client.publish(reply_to, reply.body.into()).await,
+            Some(refusal) => {
+                let mut headers = HeaderMap::new();
+                headers.insert("Nats-Service-Error", refusal.message.replace(char::is_control, " "));
+                headers.insert("Nats-Service-Error-Code", refusal.code.number().to_string());
+                client.publish_with_headers(reply_to, headers, reply.body.into()).await
+            }
+        };
+        if let Err(error) = sent {
+            tracing::warn!("cannot send a reply: {error}");
+        }
+    }
+}

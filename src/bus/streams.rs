@@ -1,0 +1,149 @@
+//! The two streams: creating them, checking what an operator made of them, and reading one message.
+
+use anyhow::{Context, Result};
+use async_nats::jetstream::context::{AccountErrorKind, GetStreamErrorKind};
+use async_nats::jetstream::response::Response;
+use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType, Stream};
+use async_nats::jetstream::{self, ErrorCode};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Deserialize;
+
+use super::{Fatal, Link};
+
+/// A stored message. Its headers stay bytes, since anyone may have written them.
+pub struct Stored {
+    pub subject: String,
+    pub nanos: i64,
+    headers: Vec<u8>,
+    pub body: Vec<u8>,
+}
+
+impl Stored {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let lines = self.headers.split(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+        let mut pairs = lines.filter_map(|line| line.split_once(':'));
+        pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    }
+}
+
+impl Link {
+    /// Refuses a broker on which the daemon cannot work.
+    pub async fn check_broker(&self, message_bytes: usize) -> Result<()> {
+        let info = self.client.server_info();
+        let refuse = |problem: String| Err(Fatal(problem).into());
+        if !self.client.is_server_compatible(2, 9, 0) {
+            return refuse(format!("the broker is nats-server {}: upgrade it to 2.9 or newer", info.version));
+        }
+        if info.max_payload < payload_needed(message_bytes) {
+            return refuse(format!(
+                "the broker's max_payload is {}, too small for the largest event: raise it to {}, or lower limits.message_bytes",
+                info.max_payload,
+                payload_needed(message_bytes)
+            ));
+        }
+        match self.jetstream.query_account().await.map_err(|error| error.kind()) {
+            // A server with JetStream that has no leader yet says so too, and is waited for.
+            Err(AccountErrorKind::JetStreamUnavailable) if !info.jetstream => refuse(
+                "the broker has no JetStream: start nats-server with -js or add `jetstream {}` to its \
+                 configuration; or stop it, and intentd will run a broker of its own"
+                    .into(),
+            ),
+            Err(AccountErrorKind::JetStream(error)) if error.error_code() == ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT => {
+                refuse("this account has no JetStream: add `jetstream: enabled` to it in the broker's configuration".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The stream for subjects of this kind, `percept` or `event`, with its state as of now.
+    pub(super) async fn stream(&self, kind: &str, message_bytes: usize) -> Result<Stream> {
+        let (name, subject) = (self.subjects.stream(kind), self.subjects.of(kind, ">"));
+        let stream = match self.jetstream.get_stream(&name).await {
+            Err(error) if is_missing(&error.kind()) => {
+                tracing::info!(stream = name, "creating the stream");
+                // A full percept stream must refuse a new percept, and not drop one that is unread.
+                let discard = if kind == "percept" { DiscardPolicy::New } else { DiscardPolicy::Old };
+                let config = Config {
+                    name: name.clone(),
+                    subjects: vec![subject.clone()],
+                    discard,
+                    ..Config::default()
+                };
+                self.jetstream
+                    .create_stream(config)
+                    .await
+                    .with_context(|| format!("cannot create the stream {name}"))?
+            }
+            found => found.with_context(|| format!("cannot look up the stream {name}"))?,
+        };
+        match flaw(&stream.cached_info().config, kind, &subject, message_bytes) {
+            Some(flaw) => Err(Fatal(format!(
+                "the stream {name} {flaw}: change that with `nats stream edit`, or delete the stream"
+            ))
+            .into()),
+            None => Ok(stream),
+        }
+    }
+
+    /// Reads one message through the JSON API, which can carry any bytes.
+    pub(super) async fn stored(&self, kind: &str, seq: u64) -> Result<Option<Stored>> {
+        #[derive(Deserialize)]
+        struct Found {
+            message: Encoded,
+        }
+        #[derive(Deserialize)]
+        struct Encoded {
+            subject: String,
+            time: String,
+            #[serde(default)]
+            hdrs: String,
+            #[serde(default)]
+            data: String,
+        }
+        let subject = format!("STREAM.MSG.GET.{}", self.subjects.stream(kind));
+        match self.jetstream.request(subject, &serde_json::json!({"seq": seq})).await? {
+            Response::Ok(Found { message }) => Ok(Some(Stored {
+                subject: message.subject,
+                nanos: crate::time::rfc3339_nanos(&message.time).context("the broker sent no valid time")?,
+                headers: BASE64_STANDARD.decode(message.hdrs)?,
+                body: BASE64_STANDARD.decode(message.data)?,
+            })),
+            Response::Err { error } if error.error_code() == ErrorCode::NO_MESSAGE_FOUND => Ok(None),
+            Response::Err { error } => Err(jetstream::Error::into(error)),
+        }
+    }
+}
+
+/// An event holds a whole goal, and a reason and envelope besides.
+fn payload_needed(message_bytes: usize) -> usize {
+    2 * message_bytes
+}
+
+fn is_missing(kind: &GetStreamErrorKind) -> bool {
+    matches!(kind, GetStreamErrorKind::JetStream(error) if error.error_code() == ErrorCode::STREAM_NOT_FOUND)
+}
+
+/// What about a stream would lose messages. Whatever else an operator has tuned is theirs.
+fn flaw(config: &Config, kind: &str, subject: &str, message_bytes: usize) -> Option<String> {
+    let percepts = kind == "percept";
+    let bounded = config.max_bytes > 0 || config.max_messages > 0;
+    let too_small = usize::try_from(config.max_message_size)
+        .is_ok_and(|size| size > 0 && size < payload_needed(message_bytes));
+    let flaws = [
+        (config.subjects != [subject], format!("must have {subject} as its only subject")),
+        (config.storage != StorageType::File, "is kept in memory, and must be in files".into()),
+        (config.retention != RetentionPolicy::Limits, "must have the retention policy `limits`".into()),
+        (config.no_ack, "must acknowledge messages".into()),
+        (percepts && !config.max_age.is_zero(), "has a max_age, which deletes unread percepts".into()),
+        (
+            percepts && config.max_messages_per_subject > 0,
+            "limits messages per subject, which deletes unread percepts".into(),
+        ),
+        (
+            percepts && bounded && config.discard == DiscardPolicy::Old,
+            "discards old messages when it is full, and must discard new ones".into(),
+        ),
+        (!percepts && too_small, "has a max_msg_size that the largest event exceeds".into()),
+    ];
+    flaws.into_iter().find_map(|(found, flaw)| found.then_some(flaw))
+}

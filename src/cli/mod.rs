@@ -1,0 +1,166 @@
+//! The command line. Data goes to stdout, and all else to stderr.
+
+mod client;
+mod connection;
+mod list;
+mod publish;
+mod watch;
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use self::client::Client;
+use self::connection::Connection;
+use crate::mind::terms::UserId;
+use crate::settings::{Log, LogFormat, Settings};
+
+/// How many queries may read the disk at once.
+const READERS: usize = 4;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// A settings file in TOML
+    #[arg(long, global = true, env = "INTENTD_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon
+    Serve(Serve),
+    /// Send percepts
+    #[command(subcommand)]
+    Percept(PerceptCommand),
+    /// Look at goals
+    #[command(subcommand)]
+    Goal(GoalCommand),
+    /// Look at the goals being pursued
+    #[command(subcommand)]
+    Intention(IntentionCommand),
+    /// Print events as they happen
+    Watch(watch::Watch),
+}
+
+#[derive(Args)]
+struct Serve {
+    /// Where the store is kept [default: ~/.local/share/intentd]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<String>,
+    /// Serve /healthz and /readyz at this address, such as 127.0.0.1:8222
+    #[arg(long, value_name = "ADDR")]
+    http: Option<SocketAddr>,
+}
+
+#[derive(Subcommand)]
+enum PerceptCommand {
+    /// Publish the percepts in a file: one JSON object, an array, or JSON Lines
+    Publish(publish::Publish),
+}
+
+#[derive(Subcommand)]
+enum GoalCommand {
+    /// List a user's goals, oldest first
+    List(list::Goals),
+}
+
+#[derive(Subcommand)]
+enum IntentionCommand {
+    /// List a user's intentions, best first
+    List(list::Filters),
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the output has seen enough, as `head` does.
+        Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+            eprintln!("error: {}", lines.join("\n"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_broken_pipe(error: &std::io::Error) -> bool {
+    error.kind() == std::io::ErrorKind::BrokenPipe
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let (mut environment, mut flags) = cli.connection.into_layers(|name| std::env::var(name).ok())?;
+    if let Command::Serve(serve) = &cli.command {
+        flags.extend(serve.data_dir.clone().map(|dir| ("store.data_dir", dir)));
+        flags.extend(serve.http.map(|address| ("http.address", address.to_string())));
+    }
+    let variables = std::env::vars_os();
+    environment
+        .extend(variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())));
+    let settings = Settings::load(cli.config.as_deref(), environment, &flags)?;
+
+    // The writer has a thread of its own. One more is enough for the bus, and spares hand-overs.
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().max_blocking_threads(READERS).build()?;
+    let result = runtime.block_on(async {
+        let client = Client::connect(&settings);
+        match cli.command {
+            Command::Serve(_) => {
+                start_logging(&settings.log)?;
+                crate::daemon::serve(&settings).await
+            }
+            Command::Percept(PerceptCommand::Publish(publish)) => {
+                publish.run(&client.await?, &settings.limits).await
+            }
+            Command::Goal(GoalCommand::List(goals)) => goals.list(&client.await?).await,
+            Command::Intention(IntentionCommand::List(filters)) => {
+                filters.list_intentions(&client.await?).await
+            }
+            Command::Watch(watch) => watch.run(&client.await?).await,
+        }
+    });
+    // A read of standard input cannot be cancelled, and must not keep the process alive.
+    runtime.shutdown_background();
+    result
+}
+
+fn start_logging(log: &Log) -> Result<()> {
+    // A bare word that is no level would be taken for a module's name, and silence the log.
+    for word in log.level.split(',').filter(|part| !part.contains('=')) {
+        word.trim()
+            .parse::<tracing::level_filters::LevelFilter>()
+            .context("the setting log.level is wrong")?;
+    }
+    // The client library's own lines repeat what the daemon says, and may hold a URL.
+    let filter = EnvFilter::try_new(format!("async_nats=off,{}", log.level))
+        .context("the setting log.level is wrong")?;
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    match log.format {
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+        LogFormat::Text if std::io::stderr().is_terminal() => logs.init(),
+        LogFormat::Text => logs.with_ansi(false).init(),
+    }
+    Ok(())
+}
+
+fn user_id(name: &str) -> Result<UserId, String> {
+    UserId::encode(name).ok_or_else(|| format!("{}, once percent-encoded", UserId::RULE))
+}
+
+/// Someone's text, with whatever could steer a terminal spelt out.
+fn printable(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if steers(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
+}

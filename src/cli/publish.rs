@@ -1,0 +1,152 @@
+//! `percept publish`.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_nats::jetstream::context::{PublishAckFuture, PublishErrorKind};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+
+use super::client::{Client, START_IT};
+use super::{printable, user_id};
+use crate::api::same_user;
+use crate::mind::limits::Limits;
+use crate::mind::percept::Percept;
+use crate::mind::terms::{Id, UserId};
+
+/// How many percepts may be read ahead, and how many may be unacknowledged.
+const WINDOW: usize = 1024;
+
+#[derive(Args)]
+pub struct Publish {
+    /// The file, or - for standard input
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// Whose percepts they are [default: each percept's user_id]
+    #[arg(short, long, value_parser = user_id)]
+    user: Option<UserId>,
+}
+
+/// A percept's JSON, and the line on which it starts.
+type Found = (usize, Vec<u8>);
+
+impl Publish {
+    /// A bad percept is reported by its line and left out. The others are published.
+    pub async fn run(self, client: &Client, limits: &Limits) -> Result<()> {
+        let (input, progress) = self.open()?;
+        let (found, mut percepts) = mpsc::channel(WINDOW);
+        let input = BufReader::new(progress.wrap_read(input));
+        let reader = tokio::task::spawn_blocking(move || split(input, |it| Ok(found.blocking_send(it)?)));
+        let (mut unacknowledged, mut published, mut bad) = (VecDeque::new(), 0, 0);
+        loop {
+            // Waiting for more input must not hold up the news that something was refused.
+            while let Some(oldest) = {
+                let wait = unacknowledged.len() >= WINDOW || percepts.is_empty();
+                unacknowledged.pop_front_if(|_| wait)
+            } {
+                confirm(oldest).await.with_context(|| {
+                    format!("stopped after {published} percepts; sending them again is harmless")
+                })?;
+                published += 1;
+            }
+            let Some((line, json)) = percepts.recv().await else { break };
+            match self.owner(&json, limits) {
+                Ok(user) => {
+                    let subject = client.link.subjects.of("percept", &user);
+                    unacknowledged
+                        .push_back((line, client.link.jetstream.publish(subject, json.into()).await?));
+                }
+                Err(error) => {
+                    progress.suspend(|| eprintln!("line {line}: {}", printable(&error.to_string())));
+                    bad += 1;
+                }
+            }
+        }
+        progress.finish_and_clear();
+        let read = reader.await?;
+        eprintln!("Published {published} percept{}.", if published == 1 { "" } else { "s" });
+        read.with_context(|| format!("cannot read {}", self.name()))?;
+        match (published, bad) {
+            (0, 0) => bail!("{} holds no percept", self.name()),
+            (_, 0) => Ok(()),
+            _ => bail!(
+                "{bad} could not be published; mend that and send the file again, which repeats nothing"
+            ),
+        }
+    }
+
+    fn name(&self) -> String {
+        if self.file.as_os_str() == "-" { "standard input".into() } else { self.file.display().to_string() }
+    }
+
+    fn open(&self) -> Result<(Box<dyn Read + Send>, ProgressBar)> {
+        let (input, progress, template): (Box<dyn Read + Send>, _, _) = if self.file.as_os_str() == "-" {
+            (Box::new(std::io::stdin()), ProgressBar::new_spinner(), "{spinner} {bytes} read")
+        } else {
+            let file =
+                std::fs::File::open(&self.file).with_context(|| format!("cannot open {}", self.name()))?;
+            let progress = ProgressBar::new(file.metadata()?.len());
+            (Box::new(file), progress, "{wide_bar} {bytes}/{total_bytes}, {eta} left")
+        };
+        let style = ProgressStyle::with_template(template)?;
+        Ok((input, progress.with_style(style).with_finish(ProgressFinish::AndClear)))
+    }
+
+    /// Reads the percept as the daemon will, so that its faults show here and with their line.
+    fn owner(&self, json: &[u8], limits: &Limits) -> Result<UserId> {
+        let named: Option<Id> =
+            Percept::read(json, limits).map_err(|refusal| anyhow!(refusal.message))?.user_id;
+        match (&self.user, &named) {
+            (Some(user), _) => {
+                same_user(user, named.as_ref()).map(|()| user.clone()).map_err(|it| anyhow!(it.message))
+            }
+            (None, Some(name)) => user_id(name).map_err(|rule| anyhow!("user_id: {rule}")),
+            (None, None) => bail!("whose percept is this? Pass --user, or give it a user_id"),
+        }
+    }
+}
+
+async fn confirm((line, acknowledgement): (usize, PublishAckFuture)) -> Result<()> {
+    acknowledgement.await.map(drop).map_err(|error| match error.kind() {
+        PublishErrorKind::StreamNotFound => {
+            anyhow!("the percept stream does not exist until the daemon has run: {START_IT}")
+        }
+        _ => anyhow!("the broker did not take line {line}: {error}"),
+    })
+}
+
+/// Finds the percepts in JSON Lines as they come, or else in whole JSON documents.
+fn split(mut input: impl BufRead, mut found: impl FnMut(Found) -> Result<()>) -> Result<()> {
+    let mut head = String::new();
+    while head.trim_start_matches('\u{feff}').trim().is_empty() && input.read_line(&mut head)? > 0 {}
+    let mut text = head.trim_start_matches('\u{feff}').to_owned();
+    if text.trim_start().starts_with('{') && serde_json::from_str::<&RawValue>(&text).is_ok() {
+        for (line, json) in (1..).zip(text.as_bytes().chain(input).split(b'\n')) {
+            match json?.trim_ascii() {
+                [] => {}
+                json => found((line, json.to_vec()))?,
+            }
+        }
+        return Ok(());
+    }
+    input.read_to_string(&mut text)?;
+    let mut percepts: Vec<&RawValue> = Vec::new();
+    for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
+        match document? {
+            array if array.get().starts_with('[') => percepts.extend(Vec::<&RawValue>::deserialize(array)?),
+            one => percepts.push(one),
+        }
+    }
+    let (mut line, mut counted) = (1, 0);
+    percepts.into_iter().try_for_each(|percept| {
+        let start = percept.get().as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        found((line, percept.get().into()))
+    })
+}

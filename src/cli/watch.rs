@@ -1,0 +1,53 @@
+//! `watch`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Args;
+use futures_util::StreamExt;
+use serde_json::Value;
+
+use super::client::Client;
+use super::{printable, user_id};
+use crate::mind::terms::UserId;
+
+#[derive(Args)]
+pub struct Watch {
+    /// Only this user's events
+    #[arg(short, long, value_parser = user_id)]
+    user: Option<UserId>,
+    /// Print each event as it came, on one line
+    #[arg(long)]
+    json: bool,
+}
+
+impl Watch {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let subject = client.link.subjects.of("event", &format!("{}.>", self.user.as_deref().unwrap_or("*")));
+        let mut events = client.link.client.subscribe(subject.clone()).await?;
+        client.link.client.flush().await?;
+        eprintln!("Watching {subject}; Ctrl-C stops.");
+        while let Some(message) = events.next().await {
+            let Ok(event) = serde_json::from_slice::<Value>(&message.payload) else { continue };
+            match self.json {
+                true => writeln!(std::io::stdout(), "{}", String::from_utf8_lossy(&message.payload))?,
+                false => writeln!(std::io::stdout(), "{}", printable(&line(&event)))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn line(event: &Value) -> String {
+    let text = |path| event.pointer(path).and_then(Value::as_str);
+    let time = text("/time").and_then(|time| time.get(11..19)).unwrap_or_default();
+    let name = text("/type").unwrap_or_default().trim_start_matches("intent.");
+    let title = text("/data/goal/title").or(text("/data/intention/title"));
+    let why = text("/data/reason").or(text("/data/error")).unwrap_or_default();
+    let about = title.map_or(why.into(), |title| format!("{title} ({why})"));
+    format!(
+        "{time}Z {} #{:<3} {name:<18} {about}",
+        text("/userid").unwrap_or_default(),
+        event["userseq"].as_u64().unwrap_or(0)
+    )
+}

@@ -1,0 +1,109 @@
+//! `intentd serve`: starts the parts in order, and stops them in order.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::bus::intake::Intake;
+use crate::bus::local::LocalBroker;
+use crate::bus::publisher::Publisher;
+use crate::bus::service::{Service, check_alone};
+use crate::bus::{Link, redacted_url};
+use crate::engine::Engine;
+use crate::health::Health;
+use crate::settings::Settings;
+
+/// How long each step of a shutdown may wait for the broker. What is left is in the journal.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The parts that are running.
+#[derive(Default)]
+struct Parts {
+    broker: Option<LocalBroker>,
+    service: Option<Service>,
+    intake: Option<JoinHandle<Result<Infallible>>>,
+    publisher: Option<JoinHandle<Result<Infallible>>>,
+}
+
+pub async fn serve(settings: &Settings) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (engine, mut writer_end) = Engine::start(&settings.store.data_dir()?, settings)?;
+    let health = Health::serve(settings.http.address).await?;
+    let mut parts = Parts::default();
+    let result = tokio::select! {
+        Err(error) = parts.run(settings, &engine, &health) => Err(error),
+        end = &mut writer_end => {
+            // Whether the last batch is on disk is unknown, so nothing more may be answered.
+            let error = end.ok().and_then(Result::err).unwrap_or_else(|| anyhow!("the writer ended"));
+            return Err(error.context("the store failed; nothing that was acknowledged is lost, so mend the cause and start again"));
+        }
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    };
+    health.set_ready(None);
+    if result.is_ok() {
+        tracing::info!("stopping");
+    }
+    parts.wind_down(&engine, result.is_ok()).await;
+    engine.stop();
+    let written = writer_end.await.context("the writer ended")?;
+    if let Some(broker) = parts.broker {
+        broker.stop().await;
+    }
+    result.and(written)
+}
+
+impl Parts {
+    async fn run(&mut self, settings: &Settings, engine: &Engine, health: &Health) -> Result<Infallible> {
+        let (nats, data_dir) = (&settings.nats, settings.store.data_dir()?);
+        if nats.url.is_none() {
+            self.broker = LocalBroker::start_if_needed(&data_dir, nats.local_port).await?;
+        }
+        let supervision = async {
+            match &mut self.broker {
+                Some(broker) => broker.supervise().await,
+                None => pending().await,
+            }
+        };
+        let work = async {
+            // Three connections, so that a reply never queues behind percepts or events.
+            let requests = Link::wait_for(nats, "intentd service").await?;
+            requests.check_broker(settings.limits.message_bytes).await?;
+            check_alone(&requests).await?;
+            let publisher =
+                Publisher::prepare(Link::wait_for(nats, "intentd events").await?, engine.clone()).await?;
+            let intake =
+                Intake::prepare(Link::wait_for(nats, "intentd percepts").await?, engine.clone()).await?;
+            engine.start_timers();
+            let publisher = self.publisher.insert(tokio::spawn(publisher.run()));
+            let intake = self.intake.insert(tokio::spawn(intake.run()));
+            let service = self.service.insert(Service::subscribe(requests.clone(), engine.clone()).await?);
+            health.set_ready(Some(requests.client));
+            tracing::info!(broker = redacted_url(nats), data_dir = %data_dir.display(), "ready");
+            tokio::select! {
+                end = publisher => end?,
+                end = intake => end?,
+                () = service.run() => Err(anyhow!("the broker closed the service's connection")),
+            }
+        };
+        tokio::select! {
+            end = supervision => end,
+            end = work => end,
+        }
+    }
+
+    async fn wind_down(&mut self, engine: &Engine, flush: bool) {
+        self.intake.iter().for_each(JoinHandle::abort);
+        if let Some(service) = self.service.take().filter(|_| flush) {
+            _ = timeout(GRACE, service.finish()).await;
+            _ = engine.flush().await;
+            _ = timeout(GRACE, engine.outbox().emptied()).await;
+        }
+        self.publisher.iter().for_each(JoinHandle::abort);
+    }
+}

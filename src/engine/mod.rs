@@ -1,0 +1,166 @@
+//! One thread applies every input and commits it. Replies, events and what queries see are all
+//! released after the commit, and never before.
+
+mod outbox;
+mod reader;
+mod residents;
+mod writer;
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+pub use self::outbox::Outbox;
+use self::residents::Views;
+use self::writer::Writer;
+use crate::api::intake::Arrival;
+use crate::api::{Order, Reply};
+use crate::mind::rules::Rules;
+use crate::mind::terms::UserId;
+use crate::settings::Settings;
+use crate::store::{Cursor, Epoch, Journal, Store};
+
+/// How many percepts may wait for the writer, which is also how many a command can be behind.
+const PERCEPTS_QUEUED: usize = 2048;
+
+/// A large percept counts as one for each of this many bytes.
+const BYTES_PER_PERCEPT: usize = 8192;
+
+const MIB: usize = 1 << 20;
+
+enum Input {
+    Percepts(Delivery, OwnedSemaphorePermit),
+    Order(Box<Order>, oneshot::Sender<Reply>),
+    /// Someone is reading this mind from disk, and may again.
+    Load(UserId),
+    BeginEpoch {
+        number: u64,
+        stream_seq: u64,
+    },
+    /// Signals once all that came before it is committed.
+    Barrier(oneshot::Sender<()>),
+    StartTimers,
+    Stop,
+}
+
+/// A run of messages from the percept stream.
+pub struct Delivery {
+    /// Each with the time the broker received it, in nanoseconds.
+    pub arrivals: Vec<(Arrival, i64)>,
+    pub bytes: usize,
+    /// Where the stream stands after them.
+    pub cursor: Cursor,
+    /// The stream held nothing further.
+    pub caught_up: bool,
+}
+
+/// Where the engine stood at its last commit.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub cursor: Cursor,
+    pub epoch: Epoch,
+    pub percepts_processed: u64,
+}
+
+/// What the writer and everyone else share.
+struct Shared {
+    store: Arc<Store>,
+    rules: Rules,
+    views: Views,
+    outbox: Outbox,
+    position: Mutex<Position>,
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    shared: Arc<Shared>,
+    inputs: mpsc::Sender<Input>,
+    room: Arc<Semaphore>,
+}
+
+const STOPPED: &str = "the writer has stopped";
+
+impl Engine {
+    /// Opens the store and starts the writer. The receiver says how the writer ended.
+    pub fn start(dir: &Path, settings: &Settings) -> Result<(Self, oneshot::Receiver<Result<()>>)> {
+        let store = Arc::new(Store::open(dir, settings.store.cache_mib as usize * MIB)?);
+        let journal = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
+        let progress = journal.read(|rows| rows.progress())?;
+        let position = Position { cursor: progress.cursor, epoch: progress.epoch, percepts_processed: 0 };
+        let shared = Arc::new(Shared {
+            outbox: Outbox::new(store.clone(), journal.next_event(), progress.published),
+            store,
+            rules: settings.rules(),
+            views: Views::default(),
+            position: Mutex::new(position),
+        });
+        let writer = Writer::new(shared.clone(), journal, progress, settings.store.clone());
+        let (inputs, queue) = mpsc::channel();
+        let (ended, end) = oneshot::channel();
+        std::thread::Builder::new().name("writer".into()).spawn(move || ended.send(writer.run(&queue)))?;
+        Ok((Self { shared, inputs, room: Arc::new(Semaphore::new(PERCEPTS_QUEUED)) }, end))
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.shared.rules
+    }
+
+    pub fn outbox(&self) -> &Outbox {
+        &self.shared.outbox
+    }
+
+    pub fn store_id(&self) -> u64 {
+        self.shared.store.id()
+    }
+
+    pub fn position(&self) -> Position {
+        *self.shared.position.lock()
+    }
+
+    pub fn minds_in_memory(&self) -> usize {
+        self.shared.views.len()
+    }
+
+    /// Waits while the writer or the outbox is behind. Percepts are safest left in their stream.
+    pub async fn deliver(&self, delivery: Delivery) -> Result<()> {
+        self.outbox().room().await;
+        let weight = delivery.arrivals.len().max(delivery.bytes / BYTES_PER_PERCEPT).min(PERCEPTS_QUEUED);
+        let permit = self.room.clone().acquire_many_owned(weight as u32).await?;
+        self.inputs.send(Input::Percepts(delivery, permit)).ok().context(STOPPED)
+    }
+
+    /// Queues a command. The reply comes once it is durable, or never if the writer stops first.
+    pub fn order(&self, order: Order) -> oneshot::Receiver<Reply> {
+        let (reply, replied) = oneshot::channel();
+        _ = self.inputs.send(Input::Order(Box::new(order), reply));
+        replied
+    }
+
+    /// Gives up on the events so far, and has every mind start again with `intention.reset`.
+    /// `stream_seq` is where the event stream ends.
+    pub async fn begin_epoch(&self, number: u64, stream_seq: u64) -> Result<()> {
+        _ = self.inputs.send(Input::BeginEpoch { number, stream_seq });
+        self.flush().await
+    }
+
+    /// Waits until all that is queued is committed.
+    pub async fn flush(&self) -> Result<()> {
+        let (barrier, passed) = oneshot::channel();
+        _ = self.inputs.send(Input::Barrier(barrier));
+        passed.await.context(STOPPED)
+    }
+
+    /// Until this is called the engine makes no event of its own accord, so that the store can be
+    /// compared with the event stream first.
+    pub fn start_timers(&self) {
+        _ = self.inputs.send(Input::StartTimers);
+    }
+
+    /// The writer commits what is queued, and ends.
+    pub fn stop(&self) {
+        _ = self.inputs.send(Input::Stop);
+    }
+}

@@ -1,0 +1,91 @@
+//! The minds that are in memory, and the copies of them that queries read.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::mind::terms::UserId;
+use crate::mind::{Mind, Outcome, State};
+
+/// Each resident mind as last committed. A view shares its goals with the writer's mind.
+#[derive(Default)]
+pub struct Views(Mutex<HashMap<UserId, Arc<State>>>);
+
+impl Views {
+    pub fn get(&self, user: &UserId) -> Option<Arc<State>> {
+        self.0.lock().get(user).cloned()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    /// A view that a query is reading is copied, and any other is changed in place.
+    pub fn absorb(&self, user: &UserId, outcome: &Outcome) {
+        if let Some(view) = self.0.lock().get_mut(user) {
+            Arc::make_mut(view).absorb(outcome);
+        }
+    }
+}
+
+struct Resident {
+    mind: Mind,
+    /// It was used since eviction last passed it.
+    used: bool,
+}
+
+/// Minds leave in the order they came, but one that was used meanwhile gets another round.
+#[derive(Default)]
+pub struct Residents {
+    minds: HashMap<UserId, Box<Resident>>,
+    rounds: VecDeque<UserId>,
+    bytes: usize,
+}
+
+impl Residents {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Works on a user's mind. `load` gives it as last committed, if it is not in memory.
+    pub fn with<T, E>(
+        &mut self,
+        user: &UserId,
+        views: &Views,
+        load: impl FnOnce() -> Result<Mind, E>,
+        work: impl FnOnce(&mut Mind) -> T,
+    ) -> Result<T, E> {
+        let resident = match self.minds.get_mut(user) {
+            Some(resident) => {
+                resident.used = true;
+                resident
+            }
+            None => {
+                let mind = load()?;
+                views.0.lock().insert(user.clone(), Arc::new(mind.state().clone()));
+                self.bytes += mind.weight();
+                self.rounds.push_back(user.clone());
+                self.minds.entry(user.clone()).or_insert(Box::new(Resident { mind, used: false }))
+            }
+        };
+        self.bytes -= resident.mind.weight();
+        let result = work(&mut resident.mind);
+        self.bytes += resident.mind.weight();
+        Ok(result)
+    }
+
+    /// Call only when all minds are committed. One mind stays, however large it is.
+    pub fn shrink_to(&mut self, budget: usize, views: &Views) {
+        while self.bytes > budget && self.rounds.len() > 1 {
+            let Some(user) = self.rounds.pop_front() else { break };
+            if self.minds.get_mut(&user).is_some_and(|resident| std::mem::take(&mut resident.used)) {
+                self.rounds.push_back(user);
+            } else if let Some(resident) = self.minds.remove(&user) {
+                self.bytes -= resident.mind.weight();
+                let _dropped_outside_the_lock = views.0.lock().remove(&user);
+            }
+        }
+    }
+}

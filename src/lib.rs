@@ -1,0 +1,14 @@
+//! intentd gives an AI agent lasting goals. `docs/architecture.md` says how the modules fit.
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+pub mod api;
+pub mod bus;
+pub mod cli;
+pub mod daemon;
+pub mod engine;
+mod health;
+pub mod mind;
+pub mod settings;
+pub mod store;
+pub mod time;

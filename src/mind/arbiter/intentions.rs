@@ -1,0 +1,76 @@
+//! `intention.list` and `intention.focus`.
+
+use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::mind::goal::view::Intention;
+use crate::mind::goal::{Horizon, Origin};
+use crate::mind::page::{Items, Page, position};
+use crate::mind::reading::List;
+use crate::mind::refusal::Result;
+use crate::mind::terms::{Id, Text};
+use crate::mind::{Query, Scope};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListIntentions {
+    horizon: Option<Horizon>,
+    origin: Option<Origin>,
+    /// An intention must have all of these.
+    #[serde(default)]
+    tags: List<Text>,
+    limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<Id>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Intentions {
+    /// Best first: by tier, then by score.
+    intentions: Items<Intention>,
+    next_cursor: Option<String>,
+}
+
+impl Query for ListIntentions {
+    type Reply = Intentions;
+
+    const QUICK: bool = true;
+
+    fn answer(self, scope: &Scope<'_>) -> Result<Intentions> {
+        scope.lens.rules.limits.texts("tags", &self.tags)?;
+        let mut best: Vec<_> = (scope.lens.state.active().iter())
+            .filter(|goal| goal.fits(self.horizon, self.origin, &self.tags))
+            .map(|goal| (goal.tier(), goal.number, scope.lens.intention(goal)))
+            .collect();
+        best.sort_unstable_by_key(|(tier, number, it)| {
+            (*tier, Reverse(it.arbiter_score.millionths()), *number)
+        });
+        let mut page = Page::new(self.limit, scope.room)?;
+        let from = position(self.cursor.as_ref())?;
+        let mut rest = (0..).zip(&best).filter(|(at, _)| *at >= from);
+        _ = rest.try_for_each(|(at, (.., intention))| page.push(at, intention));
+        let (intentions, next_cursor) = page.finish();
+        Ok(Intentions { intentions, next_cursor })
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetFocus {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Focus {
+    intention: Option<Intention>,
+}
+
+impl Query for GetFocus {
+    type Reply = Focus;
+
+    const QUICK: bool = true;
+
+    fn answer(self, scope: &Scope<'_>) -> Result<Focus> {
+        Ok(Focus { intention: scope.lens.state.focus().map(|goal| scope.lens.intention(goal)) })
+    }
+}

@@ -1,0 +1,75 @@
+//! What time alone does to a mind, and when it will next do something.
+
+use crate::mind::goal::Goal;
+use crate::mind::refusal::Result;
+use crate::mind::transition::Why;
+use crate::mind::{Lens, Turn};
+use crate::time::Timestamp;
+
+/// A signal below this no longer moves a score enough to wake a mind for.
+const FADED: f64 = 0.02;
+
+impl Turn<'_> {
+    pub(in crate::mind) fn catch_up(&mut self) -> Result<()> {
+        let now = self.world.now;
+        while let Some((_, number)) = self.mind.index.next_timer().filter(|(at, _)| *at <= now) {
+            let Some(old) = self.open(number).cloned() else { break };
+            let mut new = Goal::clone(&old);
+            let pause_ended = new.pause.take_if(|it| it.until.is_some_and(|until| until <= now));
+            let alert_ended = new.alert_until.take_if(|until| *until <= now);
+            new.pinned_until.take_if(|until| *until <= now);
+            self.derive(&mut new);
+            let reason = match () {
+                () if pause_ended.is_some() => "its pause has run out",
+                () if old.derived.not_started != new.derived.not_started => "its time has come",
+                () if alert_ended.is_some() => "its alert has faded",
+                () => {
+                    self.put(Some(old), new);
+                    continue;
+                }
+            };
+            self.record_later(old, new, Why::arbiter(reason));
+        }
+        if self.mind.state.head.rerank_at.is_some_and(|at| at <= now) {
+            self.rerank();
+        }
+        (self.unsettled, self.vacancy) = (true, true);
+        Ok(())
+    }
+
+    /// Ranks all waiting goals by their scores of now, and works out when those will next drift.
+    fn rerank(&mut self) {
+        let lens = Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now };
+        let mut drifts_from: Option<Timestamp> = None;
+        for (number, goal) in lens.state.goals() {
+            self.mind.queues.update(*number, Some(goal), lens);
+            let fading = goal.signal.level(lens.now, lens.rules.percepts.half_life) > FADED;
+            let budget = lens.rules.arbiter.budget.of(goal.horizon);
+            let pressing = goal.deadline().filter(|due| *due > lens.now).map(|due| due - budget);
+            drifts_from = [drifts_from, fading.then_some(lens.now), pressing].into_iter().flatten().min();
+        }
+        let every = self.world.rules.arbiter.rerank_every;
+        self.mind.state.head.rerank_at =
+            drifts_from.map(|from| (from.max(self.world.now) + every).ceil_to_second());
+    }
+
+    pub(in crate::mind) fn next_wake(&mut self) -> Option<Timestamp> {
+        let (rules, now) = (self.world.rules, self.world.now);
+        let contested = !self.mind.queues.is_empty() || self.mind.state.active().len() > 1;
+        let lost = self.slots_lost_to_load();
+        let head = &mut self.mind.state.head;
+        if !contested {
+            head.rerank_at = None;
+        } else if !self.changed.is_empty() {
+            // Whole seconds, so that many minds wake in one commit.
+            let soon = (now + rules.arbiter.rerank_every).ceil_to_second();
+            head.rerank_at = Some(head.rerank_at.map_or(soon, |at| at.min(soon)));
+        }
+        let relief = (lost > 0 && !self.mind.queues.backlog.is_empty()).then(|| {
+            let threshold = lost as f64 / rules.arbiter.caps.secondary as f64;
+            head.load.falls_below(threshold, rules.percepts.load_half_life).ceil_to_second()
+        });
+        let timer = self.mind.index.next_timer().map(|(at, _)| at);
+        [timer, head.rerank_at, relief].into_iter().flatten().min()
+    }
+}

@@ -1,0 +1,310 @@
+//! The one path by which goals come to be: deduplicate, respect earlier decisions, check capacity.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::history::Closure;
+use super::{Details, Goal, GoalState, Horizon, Kind, Origin, PerceptRef, Tie, Window};
+use crate::mind::Turn;
+use crate::mind::refusal::{Code, Result};
+use crate::mind::terms::{Id, Object, Text};
+use crate::mind::title::Title;
+use crate::mind::transition::Why;
+
+/// A wish for a goal.
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub id: Option<Id>,
+    pub title: Title,
+    pub origin: Origin,
+    /// The horizon that was asked for, and the one to take if none was.
+    pub horizon: (Option<Horizon>, Horizon),
+    pub kind: Option<Kind>,
+    pub parent: Option<Id>,
+    pub window: Window,
+    pub details: Details,
+    pub reference: Option<Text>,
+    pub stimulus: Stimulus,
+}
+
+/// What a percept or request does to each goal that it names or touches.
+#[derive(Clone, Debug)]
+pub struct Stimulus {
+    pub strength: f64,
+    pub is_alert: bool,
+    /// It is one sighting of a pattern.
+    pub is_sighting: bool,
+    pub percept: Option<PerceptRef>,
+    pub summary: Option<Text>,
+}
+
+pub enum Formed {
+    Created(Id),
+    Reinforced(Id),
+    /// The goal was closed after the wish was spoken.
+    Late(Id),
+    /// The user dropped this goal.
+    Vetoed(Id),
+}
+
+impl Draft {
+    fn horizon(&self) -> Horizon {
+        self.horizon.0.unwrap_or(self.horizon.1)
+    }
+
+    /// Two tasks with explicit, disjoint windows differ, whatever they are called.
+    fn is_apart_from(&self, horizon: Horizon, window: Window) -> bool {
+        (horizon, self.horizon()) == (Horizon::Task, Horizon::Task) && self.window.is_disjoint_from(window)
+    }
+}
+
+impl Turn<'_> {
+    pub(in crate::mind) fn form(&mut self, mut draft: Draft, why: Why) -> Result<Formed> {
+        if draft.origin == Origin::User {
+            self.speaker.must_be_user_to("create a goal of origin user")?;
+        }
+        let same = match draft.id.as_ref().map(|id| self.find(id)) {
+            None => self.same_goal(&draft),
+            // Whoever chooses a new id expects a goal by that id.
+            Some(None) => None,
+            Some(Some(goal)) if goal.is_open() => Some(goal),
+            Some(Some(_closed)) => {
+                draft.id = None;
+                self.same_goal(&draft)
+            }
+        };
+        if let Some(goal) = same {
+            return self.reinforce(goal, draft).map(Formed::Reinforced);
+        }
+        match self.closure(&draft.title).and_then(|closure| self.objection(closure, &draft)) {
+            Some(objection) => Ok(objection),
+            None => self.create(draft, why).map(Formed::Created),
+        }
+    }
+
+    /// The open goals that say the same as `title`, oldest first.
+    pub(in crate::mind) fn titled(&self, title: &Title) -> impl Iterator<Item = &Arc<Goal>> {
+        let alike = self.mind.index.titled_like(title).filter_map(|number| self.open(number));
+        alike.filter(move |goal| goal.title.says_the_same_as(title))
+    }
+
+    /// "Book flights" under one trip is not "Book flights" under another.
+    fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
+        let mut same =
+            self.titled(&draft.title).filter(|goal| !draft.is_apart_from(goal.horizon, goal.window));
+        match &draft.parent {
+            Some(parent) => same.find(|goal| goal.linked(Tie::ChildOf).any(|id| id == parent)),
+            None => same.min_by_key(|goal| goal.linked(Tie::ChildOf).next().is_some()),
+        }
+        .cloned()
+    }
+
+    fn objection(&self, closure: Closure, draft: &Draft) -> Option<Formed> {
+        // The agent giving up on its own goal is no reason to ignore the user asking for it.
+        let binds_speaker =
+            closure.state == GoalState::Completed || closure.by.speaks_for_user() || !self.speaker.is_user();
+        let is_late = binds_speaker
+            && self.speaker.spoke_before(closure.decided_at)
+            && !draft.is_apart_from(closure.horizon, closure.window)
+            && (draft.parent.is_none() || draft.parent == closure.parent);
+        if is_late {
+            Some(Formed::Late(closure.goal_id))
+        } else if closure.vetoed && !self.speaker.is_user() && !draft.stimulus.is_alert {
+            Some(Formed::Vetoed(closure.goal_id))
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn check_capacity(&self) -> Result<()> {
+        let limit = self.world.rules.limits.open_goals;
+        if self.mind.state.goals().len() >= limit {
+            let message = format!("this user has as many open goals as limits.open_goals, {limit}");
+            return Err(Code::Limit.because(message));
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, draft: Draft, why: Why) -> Result<Id> {
+        self.check_capacity()?;
+        self.mind.state.head.goals_made += 1;
+        let (number, now) = (self.mind.state.head.goals_made, self.world.now);
+        let sightings = self.world.rules.percepts.pattern_sightings;
+        let mut goal = Goal {
+            horizon: draft.horizon(),
+            id: draft.id.unwrap_or_else(|| self.new_id(number)),
+            number,
+            revision: 0,
+            title: draft.title,
+            kind: draft.kind.unwrap_or(match draft.origin {
+                Origin::SystemMaintenance => Kind::Maintenance,
+                Origin::Curiosity if draft.details.hobby_id.is_none() => Kind::Investigation,
+                _ => Kind::Task,
+            }),
+            state: GoalState::Proposed,
+            own_origin: draft.origin,
+            created_by: self.speaker.actor,
+            created_at: now,
+            updated_at: now,
+            state_changed_at: now,
+            details: draft.details,
+            window: draft.window,
+            progress: Default::default(),
+            links: Vec::new(),
+            derived: Default::default(),
+            reference: draft.reference,
+            trigger_summary: None,
+            last_percept: None,
+            stats: Default::default(),
+            signal: Default::default(),
+            alert_until: None,
+            pinned_until: None,
+            sightings_needed: if draft.stimulus.is_sighting { sightings } else { 0 },
+            pause: None,
+            review: Vec::new(),
+            decided_at: Default::default(),
+            user_decided_at: Default::default(),
+            children_completed: 0,
+            closed_with: Vec::new(),
+        };
+        self.stimulate(&mut goal, &draft.stimulus);
+        self.speaker.decides(&mut goal);
+        if let Some(parent) = &draft.parent {
+            self.add_link(&mut goal, Tie::ChildOf, "parent_goal_id", parent)?;
+        }
+        self.revise(None, goal, why).map(|goal| goal.id.clone())
+    }
+
+    fn new_id(&self, number: u64) -> Id {
+        let mut hash = Xxh3::new();
+        hash.update(&self.world.seed.to_le_bytes());
+        hash.update(&number.to_le_bytes());
+        hash.update(self.mind.state.user.as_bytes());
+        uuid::Builder::from_random_bytes(hash.digest128().to_le_bytes()).into_uuid().into()
+    }
+
+    fn reinforce(&mut self, old: Arc<Goal>, draft: Draft) -> Result<Id> {
+        let mut new = Goal::clone(&old);
+        let is_late = self.speaker.is_late_for(&old);
+        self.stimulate(&mut new, &draft.stimulus);
+        new.stats.times_reinforced += 1;
+        if !draft.stimulus.is_sighting {
+            new.sightings_needed = 0;
+        }
+        let taken_over = draft.origin == Origin::User && !old.made_by_user();
+        if taken_over {
+            new.own_origin = Origin::User;
+        }
+        // Only the user changes what the user asked for.
+        if !is_late && (self.speaker.is_user() || !old.made_by_user()) {
+            if self.speaker.is_user() {
+                new.review.clear();
+                new.horizon = draft.horizon.0.unwrap_or(new.horizon);
+                self.speaker.decides(&mut new);
+            }
+            new.window.update(draft.window);
+            new.details.update(draft.details);
+        }
+        let terms = |goal: &Goal| (goal.horizon, goal.window, goal.obstacle(), goal.is_alert());
+        let why = match taken_over {
+            true => Why::new(self.speaker.actor, "the user asked for it, which makes it theirs"),
+            false if terms(&old) != terms(&new) => {
+                Why::new(self.speaker.actor, "it came up again, on new terms")
+            }
+            false => Why::new(self.speaker.actor, "it came up again").routine(true),
+        };
+        self.revise(Some(old), new, why).map(|goal| goal.id.clone())
+    }
+
+    /// Boosts a goal that a percept is about, though it does not ask for it.
+    pub(in crate::mind) fn touch(&mut self, old: Arc<Goal>, stimulus: &Stimulus) -> Result<Id> {
+        let mut new = Goal::clone(&old);
+        self.stimulate(&mut new, stimulus);
+        new.stats.times_reinforced += 1;
+        let why = Why::new(self.speaker.actor, "a percept touched it");
+        let why = why.routine(old.is_alert() == new.is_alert());
+        self.revise(Some(old), new, why).map(|goal| goal.id.clone())
+    }
+
+    fn stimulate(&self, goal: &mut Goal, stimulus: &Stimulus) {
+        let (rules, now) = (&self.world.rules.percepts, self.world.now);
+        goal.signal.raise(stimulus.strength, now, rules.half_life);
+        if stimulus.is_alert {
+            goal.alert_until = Some(now + rules.alert_lasts);
+            goal.sightings_needed = 0;
+        }
+        if stimulus.is_sighting {
+            goal.sightings_needed = goal.sightings_needed.saturating_sub(1);
+        }
+        if !self.speaker.is_late_for(goal) {
+            goal.last_percept = stimulus.percept.clone().or(goal.last_percept.take());
+            goal.trigger_summary = stimulus.summary.clone().or(goal.trigger_summary.take());
+        }
+    }
+
+    /// Records a goal whose content or links may have grown, and checks that it is within limits.
+    pub(super) fn revise(&mut self, old: Option<Arc<Goal>>, new: Goal, why: Why) -> Result<Arc<Goal>> {
+        let had = |link| old.as_ref().is_some_and(|old| old.links.contains(link));
+        let gained_links = !new.links.iter().all(had);
+        let new = self.record(old, new, why);
+        if gained_links {
+            self.check_graph(&new)?;
+        }
+        self.check_size(&new).map(|()| new)
+    }
+
+    pub(in crate::mind) fn check_size(&self, goal: &Goal) -> Result<()> {
+        let limits = &self.world.rules.limits;
+        limits.list("tags", goal.details.tags.len())?;
+        limits.list("life_areas", goal.life_areas().len())?;
+        // JSON spells a control character in six bytes. Few goals are near enough to be measured.
+        if goal.weight() * 6 + 8192 > limits.message_bytes {
+            let size = serde_json::to_vec(&self.lens().goal(goal)).map_or(0, |json| json.len());
+            if size > limits.message_bytes {
+                return Err(Code::Limit.because(format!(
+                    "the goal would have {size} bytes, and limits.message_bytes is {}",
+                    limits.message_bytes
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Window {
+    /// Takes on the ends that `newer` states. An older end that would turn it inside out goes.
+    fn update(&mut self, newer: Self) {
+        if newer.was_over {
+            return;
+        }
+        let start = self.start.filter(|start| newer.end.is_none_or(|end| *start <= end));
+        let end = self.due_at().filter(|end| newer.start.is_none_or(|start| start <= *end));
+        if newer != Self::default() {
+            *self = Self { start: newer.start.or(start), end: newer.end.or(end), was_over: false };
+        }
+    }
+}
+
+impl Details {
+    /// Takes on what `newer` states, and keeps the rest.
+    fn update(&mut self, newer: Self) {
+        self.description = newer.description.or(self.description.take());
+        self.priority = newer.priority.or(self.priority);
+        self.tags = self.tags.with(&newer.tags);
+        self.life_areas = self.life_areas.with(&newer.life_areas);
+        self.attributes = merged(self.attributes.take(), newer.attributes);
+        self.execution_context = newer.execution_context.or(self.execution_context.take());
+        self.hobby_id = newer.hobby_id.or(self.hobby_id.take());
+    }
+}
+
+fn merged(older: Option<Object>, newer: Option<Object>) -> Option<Object> {
+    match (older, newer) {
+        (Some(mut older), Some(newer)) if older != newer => {
+            Arc::make_mut(&mut older).extend(Arc::unwrap_or_clone(newer));
+            Some(older)
+        }
+        (older, newer) => older.or(newer),
+    }
+}

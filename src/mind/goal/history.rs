@@ -1,0 +1,47 @@
+//! What is remembered of a goal's past.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{GoalState, Horizon, Window};
+use crate::mind::event::GoalVerb;
+use crate::mind::terms::{Actor, Id, sparse};
+use crate::mind::title::Title;
+use crate::time::Timestamp;
+
+sparse! {
+    /// One significant change to a goal. A mere reinforcement is not one.
+    #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+    pub struct HistoryEntry {
+        /// The revision that this change produced.
+        pub revision: u64,
+        pub at: Timestamp,
+        pub change: GoalVerb,
+        /// The state after the change.
+        pub state: GoalState,
+        pub actor: Actor,
+        pub reason: String,
+        ..
+        pub percept_ids: Vec<Id>,
+        /// What was offered as proof of completion.
+        pub evidence: Option<serde_json::Value>,
+    }
+}
+
+sparse! {
+    /// How the last goal with some title ended, for judging what arrives under that title later.
+    #[derive(Clone, Debug, Serialize, Deserialize)]
+    pub struct Closure {
+        pub goal_id: Id,
+        pub title: Title,
+        pub horizon: Horizon,
+        pub state: GoalState,
+        pub by: Actor,
+        pub decided_at: Timestamp,
+        ..
+        /// The user dropped it, so nobody else may propose it again.
+        pub vetoed: bool,
+        pub window: Window,
+        pub parent: Option<Id>,
+    }
+}

@@ -1,0 +1,160 @@
+//! Keeps what each goal derives from its neighbours up to date: pauses and origins flow down,
+//! progress flows up, and blockers hold back what requires them.
+
+use std::sync::Arc;
+
+use super::{Cause, Derived, Goal, GoalState, Heritage, Horizon, Origin, Tie};
+use crate::mind::Turn;
+use crate::mind::event::Reason;
+use crate::mind::refusal::quoted;
+use crate::mind::terms::Score;
+use crate::mind::transition::Why;
+
+impl Goal {
+    fn heritage(&self) -> Heritage {
+        let obstacle = self.obstacle().map(|cause| cause.max(Cause::Parent));
+        Heritage {
+            origin: Some(self.origin()),
+            obstacle,
+            paused_by_user: self.is_paused_by_user(),
+            life_areas: self.life_areas(),
+            due_at: self.deadline(),
+            alert: self.is_alert(),
+        }
+    }
+
+    /// Whether the user paused it or one of its ancestors.
+    pub fn is_paused_by_user(&self) -> bool {
+        self.pause.is_some_and(|pause| pause.by.speaks_for_user()) || self.derived.inherited.paused_by_user
+    }
+
+    /// An intention gives way to any obstacle. A goal that was never adopted stays proposed unless
+    /// someone's decision is what holds it.
+    pub fn must_pause(&self) -> bool {
+        self.obstacle().is_some_and(|cause| match self.state {
+            GoalState::Active => true,
+            GoalState::Proposed => cause <= Cause::Parent,
+            _ => false,
+        })
+    }
+}
+
+impl Heritage {
+    fn join(self, other: Self) -> Self {
+        Self {
+            origin: other.origin.filter(|origin| *origin == Origin::User).or(self.origin),
+            obstacle: self.obstacle.into_iter().chain(other.obstacle).min(),
+            paused_by_user: self.paused_by_user || other.paused_by_user,
+            life_areas: self.life_areas.with(&other.life_areas),
+            due_at: self.due_at.into_iter().chain(other.due_at).min(),
+            alert: self.alert || other.alert,
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Works out the derived fields of an open goal. A closed one keeps those it had.
+    pub(in crate::mind) fn derive(&self, goal: &mut Goal) {
+        if !goal.is_open() {
+            return;
+        }
+        let open = |tie| goal.linked(tie).filter_map(|id| self.open_by_id(id));
+        let incoming = self.mind.index.incoming(&goal.id);
+        let holders = |tie| incoming.map_or(0, |incoming| incoming.by(tie).len() as u64);
+        let helped = open(Tie::Enables).chain(open(Tie::ContributesTo)).count() as u64;
+        let inherited = open(Tie::ChildOf).map(|parent| parent.heritage()).reduce(Heritage::join);
+        goal.derived = Derived {
+            inherited: inherited.unwrap_or_default(),
+            open_blockers: open(Tie::Requires).map(|blocker| blocker.id.clone()).collect(),
+            furthers: holders(Tie::Requires) + helped,
+            not_started: goal.horizon == Horizon::Task
+                && goal.window.start.is_some_and(|start| start > self.world.now),
+        };
+        // A dropped blocker that is reopened needs no review.
+        goal.review.retain(|blocker| self.open_by_id(blocker).is_none());
+        let children = holders(Tie::ChildOf) + goal.children_completed;
+        if children > 0 {
+            let under_way = incoming.map_or(0.0, |incoming| incoming.progress as f64 / 1e6);
+            goal.progress = Score::rounded((goal.children_completed as f64 + under_way) / children as f64);
+        }
+    }
+
+    /// Marks the goals that derive something from what just changed.
+    pub(in crate::mind) fn disturb_neighbours(&mut self, old: Option<&Goal>, new: &Goal) {
+        let stayed = old.filter(|old| old.is_open() == new.is_open());
+        let index = &self.mind.index;
+        let mut disturbed = Vec::new();
+        if stayed.is_none_or(|old| old.links != new.links || old.progress != new.progress) {
+            let links = old.iter().flat_map(|old| &old.links).chain(&new.links);
+            disturbed.extend(links.filter_map(|link| index.number(&link.goal)));
+        }
+        match (index.incoming(&new.id), stayed) {
+            (Some(incoming), None) => disturbed.extend(incoming.all()),
+            (Some(incoming), Some(old)) if old.heritage() != new.heritage() => {
+                disturbed.extend(incoming.by(Tie::ChildOf));
+            }
+            _ => {}
+        }
+        disturbed.into_iter().for_each(|number| self.mark_stale(number));
+    }
+
+    /// Derives stale goals again until none is left. The graph has no cycle, so this ends.
+    pub(in crate::mind) fn propagate(&mut self) {
+        while let Some(number) = self.next_stale() {
+            let Some(old) = self.open(number).cloned() else { continue };
+            let mut new = Goal::clone(&old);
+            self.derive(&mut new);
+            if new.must_pause() {
+                new.state = GoalState::Paused;
+                let why = Why::arbiter(self.explain_obstacle(&new));
+                self.record(Some(old), new, why);
+            } else if new != *old {
+                self.restate(old, new);
+            }
+        }
+    }
+
+    fn restate(&mut self, old: Arc<Goal>, new: Goal) {
+        let why = match (old.obstacle(), new.obstacle()) {
+            (Some(before), None) => Why::arbiter(lifted(before)),
+            (before, now) if before != now => Why::arbiter(self.explain_obstacle(&new)),
+            _ if old.derived.open_blockers != new.derived.open_blockers => {
+                Why::arbiter("its blockers changed")
+            }
+            _ if (old.origin(), old.tier(), old.life_areas())
+                != (new.origin(), new.tier(), new.life_areas()) =>
+            {
+                Why::arbiter("it inherits a change from its parent")
+            }
+            _ if old.progress != new.progress => {
+                Why::arbiter("its progress follows its children").routine(true)
+            }
+            _ => return drop(self.put(Some(old), new)),
+        };
+        self.record_later(old, new, why);
+    }
+
+    pub(in crate::mind) fn explain_obstacle(&self, goal: &Goal) -> Reason {
+        let blocker = goal.derived.open_blockers.first().and_then(|id| self.open_by_id(id));
+        match (goal.obstacle().unwrap_or(Cause::Arbiter), blocker) {
+            (Cause::Caller, _) => "it is paused".into(),
+            (Cause::Review, _) => "a goal it needed was dropped, so it waits for the user".into(),
+            (Cause::Parent, _) => "its parent is paused".into(),
+            (Cause::Blocker, Some(by)) => format!("it is blocked by {}", quoted(&by.title)).into(),
+            (Cause::Blocker, None) => "its parent is blocked".into(),
+            (Cause::Schedule, _) => "its time has not come".into(),
+            (Cause::Sightings, _) => "its pattern has not been seen often enough".into(),
+            (Cause::Arbiter, _) => "it waits for a slot".into(),
+        }
+    }
+}
+
+fn lifted(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Caller | Cause::Review | Cause::Arbiter => "nothing holds it back any more",
+        Cause::Parent => "its parent is no longer paused",
+        Cause::Blocker => "it is no longer blocked",
+        Cause::Schedule => "its time has come",
+        Cause::Sightings => "its pattern has been seen often enough",
+    }
+}

@@ -1,0 +1,321 @@
+//! A goal as the mind keeps it. What callers see of one is in [`view`].
+
+pub mod commands;
+mod cycles;
+pub mod edit;
+pub mod formation;
+pub mod graph;
+pub mod history;
+mod inheritance;
+mod lifecycle;
+pub mod links;
+pub mod queries;
+pub mod view;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::labels::Labels;
+use super::percept::PerceptType;
+use super::reading::vocabulary;
+use super::terms::{Actor, Fading, Id, Object, Score, Text, sparse};
+use super::title::Title;
+use crate::time::Timestamp;
+
+vocabulary! {
+    /// How far a goal reaches.
+    pub enum Horizon {
+        Theme = "theme",
+        Project = "project",
+        Task = "task",
+    }
+}
+
+vocabulary! {
+    /// Whose wish a goal is.
+    pub enum Origin {
+        User = "user",
+        AgentSelf = "agent_self" | "hobby",
+        Curiosity = "curiosity",
+        SystemMaintenance = "system_maintenance" | "maintenance",
+    }
+}
+
+vocabulary! {
+    pub enum Kind {
+        Task = "task",
+        Investigation = "investigation",
+        Question = "question",
+        Maintenance = "maintenance",
+    }
+}
+
+vocabulary! {
+    pub enum GoalState {
+        Proposed = "proposed",
+        Active = "active",
+        Paused = "paused",
+        Completed = "completed",
+        Dropped = "dropped",
+    }
+}
+
+vocabulary! {
+    /// Why an open goal is not an intention. Where several hold, the first here counts.
+    pub enum Cause {
+        /// Someone paused it.
+        Caller = "caller",
+        /// A blocker was dropped, and the user must decide whether to go on.
+        Review = "review",
+        /// A parent is paused or waits for review.
+        Parent = "parent",
+        /// It has an open blocker, or a parent has.
+        Blocker = "blocker",
+        /// It is a task whose time has not come.
+        Schedule = "schedule",
+        /// It is a pattern that has not been seen often enough.
+        Sightings = "sightings",
+        /// Stronger goals hold the slots, or one that it conflicts with is active.
+        Arbiter = "arbiter",
+    }
+}
+
+vocabulary! {
+    /// How the goal that holds a link relates to the other one.
+    pub enum Tie {
+        ChildOf = "child_of",
+        Requires = "requires",
+        Enables = "enables",
+        ContributesTo = "contributes_to",
+        ConflictsWith = "conflicts_with",
+    }
+}
+
+/// A link is held by one end only, the dependent one, so that a goal with thousands of children
+/// stays a small record. The mind indexes the other direction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub tie: Tie,
+    pub goal: Id,
+}
+
+sparse! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct Goal {
+        pub id: Id,
+        /// Counts a mind's goals in the order they were made.
+        pub number: u64,
+        pub revision: u64,
+        pub title: Title,
+        pub horizon: Horizon,
+        pub kind: Kind,
+        pub state: GoalState,
+        /// The origin it has without its parents. This is `user` only if the user made it.
+        pub own_origin: Origin,
+        pub created_by: Actor,
+        pub created_at: Timestamp,
+        pub updated_at: Timestamp,
+        pub state_changed_at: Timestamp,
+        ..
+        pub details: Details,
+        pub window: Window,
+        pub progress: Score,
+        pub links: Vec<Link>,
+        pub derived: Derived,
+        pub reference: Option<Text>,
+        pub trigger_summary: Option<Text>,
+        pub last_percept: Option<PerceptRef>,
+        pub stats: ActivityStats,
+        pub signal: Fading,
+        pub alert_until: Option<Timestamp>,
+        /// Until then no other goal takes its slot.
+        pub pinned_until: Option<Timestamp>,
+        pub sightings_needed: u32,
+        pub pause: Option<Pause>,
+        /// The dropped blockers for which it awaits the user's review.
+        pub review: Vec<Id>,
+        /// When anyone, and when the user, last decided about it. Older percepts are late.
+        pub decided_at: Timestamp,
+        pub user_decided_at: Timestamp,
+        pub children_completed: u64,
+        /// The descendants that were dropped because it closed, and that come back if it reopens.
+        pub closed_with: Vec<Id>,
+    }
+}
+
+sparse! {
+    /// What the maker of a goal says about it, besides its title and times.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Details {
+        ..
+        pub description: Option<Text>,
+        pub priority: Option<Score>,
+        pub tags: Labels,
+        pub life_areas: Labels,
+        pub attributes: Option<Object>,
+        pub execution_context: Option<Object>,
+        pub hobby_id: Option<Id>,
+    }
+}
+
+sparse! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Window {
+        ..
+        pub start: Option<Timestamp>,
+        pub end: Option<Timestamp>,
+        /// It had ended before it arrived, so it tells tasks apart but sets no deadline.
+        pub was_over: bool,
+    }
+}
+
+impl Window {
+    pub fn due_at(self) -> Option<Timestamp> {
+        self.end.filter(|_| !self.was_over)
+    }
+
+    pub fn is_disjoint_from(self, other: Self) -> bool {
+        let before = |a: Self, b: Self| a.end.zip(b.start).is_some_and(|(end, start)| end <= start);
+        (self.start, self.end) != (other.start, other.end) && (before(self, other) || before(other, self))
+    }
+}
+
+sparse! {
+    /// What follows from a goal's neighbours and from the time. Keeping it on the goal makes its
+    /// score, and whether it may be adopted, a matter of that one record.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Derived {
+        ..
+        pub inherited: Heritage,
+        pub open_blockers: Vec<Id>,
+        /// How many open goals it blocks, enables or contributes to.
+        pub furthers: u64,
+        pub not_started: bool,
+    }
+}
+
+sparse! {
+    /// What a parent passes to its children.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Heritage {
+        ..
+        pub origin: Option<Origin>,
+        pub obstacle: Option<Cause>,
+        pub paused_by_user: bool,
+        pub life_areas: Labels,
+        pub due_at: Option<Timestamp>,
+        pub alert: bool,
+    }
+}
+
+sparse! {
+    /// A caller's pause.
+    #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct Pause {
+        pub by: Actor,
+        ..
+        pub until: Option<Timestamp>,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PerceptRef {
+    pub id: Id,
+    pub percept_type: PerceptType,
+    pub source: Id,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ActivityStats {
+    pub times_activated: u64,
+    pub times_paused: u64,
+    pub times_reinforced: u64,
+}
+
+impl GoalState {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Completed | Self::Dropped)
+    }
+}
+
+impl Goal {
+    pub fn is_open(&self) -> bool {
+        self.state.is_open()
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.state == GoalState::Active
+    }
+
+    pub fn made_by_user(&self) -> bool {
+        self.own_origin == Origin::User
+    }
+
+    /// A child takes its parent's origin, unless the user made it.
+    pub fn origin(&self) -> Origin {
+        self.derived.inherited.origin.filter(|_| !self.made_by_user()).unwrap_or(self.own_origin)
+    }
+
+    pub fn is_alert(&self) -> bool {
+        self.alert_until.is_some() || self.derived.inherited.alert
+    }
+
+    pub fn life_areas(&self) -> Labels {
+        self.details.life_areas.with(&self.derived.inherited.life_areas)
+    }
+
+    /// Its own deadline or an ancestor's, whichever comes first.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.window.due_at().into_iter().chain(self.derived.inherited.due_at).min()
+    }
+
+    pub fn linked(&self, tie: Tie) -> impl Iterator<Item = &Id> {
+        self.links.iter().filter(move |link| link.tie == tie).map(|link| &link.goal)
+    }
+
+    /// What keeps it from competing for a slot, if anything does.
+    pub fn obstacle(&self) -> Option<Cause> {
+        let own = [
+            (self.pause.is_some(), Cause::Caller),
+            (!self.review.is_empty(), Cause::Review),
+            (!self.derived.open_blockers.is_empty(), Cause::Blocker),
+            (self.derived.not_started, Cause::Schedule),
+            (self.sightings_needed > 0, Cause::Sightings),
+        ];
+        let own = own.into_iter().find_map(|(holds, cause)| holds.then_some(cause));
+        own.into_iter().chain(self.derived.inherited.obstacle).min()
+    }
+
+    /// When something about it next ends by itself.
+    pub fn timer(&self) -> Option<Timestamp> {
+        let start = self.window.start.filter(|_| self.derived.not_started);
+        let pause_end = self.pause.and_then(|pause| pause.until);
+        [start, pause_end, self.alert_until, self.pinned_until].into_iter().flatten().min()
+    }
+
+    /// Roughly the bytes of the text that it holds.
+    pub fn weight(&self) -> usize {
+        let Details { description, tags, life_areas, attributes, execution_context, .. } = &self.details;
+        let texts = [description, &self.trigger_summary, &self.reference].into_iter().flatten();
+        let labels = [tags, life_areas, &self.derived.inherited.life_areas];
+        let objects = [attributes, execution_context].into_iter().flatten();
+        self.title.len()
+            + texts.chain(labels.into_iter().flat_map(|l| l.iter())).map(|t| t.len() + 8).sum::<usize>()
+            + self.links.iter().map(|link| link.goal.len() + 32).sum::<usize>()
+            + objects.map(|object| object_weight(object)).sum::<usize>()
+    }
+}
+
+fn object_weight(object: &serde_json::Map<String, serde_json::Value>) -> usize {
+    fn weight(value: &serde_json::Value) -> usize {
+        32 + match value {
+            serde_json::Value::String(text) => text.len(),
+            serde_json::Value::Array(items) => items.iter().map(weight).sum(),
+            serde_json::Value::Object(object) => object_weight(object),
+            _ => 0,
+        }
+    }
+    // A map allocates room for eleven entries at once.
+    600 + object.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>()
+}

@@ -1,0 +1,88 @@
+//! One page of a list, bounded by both count and bytes.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::refusal::{Code, Result, quoted};
+use super::terms::Id;
+
+const DEFAULT_LIMIT: usize = 1000;
+
+/// Items that are already encoded, since their size had to be known.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Items<T>(Vec<Box<RawValue>>, #[serde(skip)] PhantomData<T>);
+
+impl<T: JsonSchema> JsonSchema for Items<T> {
+    fn schema_name() -> Cow<'static, str> {
+        Vec::<T>::schema_name()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Vec::<T>::json_schema(generator)
+    }
+}
+
+pub struct Page<T> {
+    items: Items<T>,
+    limit: usize,
+    room: usize,
+    next_cursor: Option<String>,
+}
+
+impl<T: Serialize> Page<T> {
+    pub fn new(limit: Option<usize>, room: usize) -> Result<Self> {
+        if limit == Some(0) {
+            return Err(Code::Invalid.at("limit", "must be at least 1"));
+        }
+        let items = Items(Vec::new(), PhantomData);
+        Ok(Self { items, limit: limit.unwrap_or(DEFAULT_LIMIT), room, next_cursor: None })
+    }
+
+    /// Adds an item, or if it does not fit ends the page so that the next one starts with it.
+    pub fn push(&mut self, position: impl ToString, item: &T) -> ControlFlow<()> {
+        self.push_with(position, item, 0)
+    }
+
+    /// Like [`Page::push`], for an item that brings `extra` bytes elsewhere in the reply.
+    pub fn push_with(&mut self, position: impl ToString, item: &T, extra: usize) -> ControlFlow<()> {
+        let json = to_raw_value(item).ok().filter(|_| self.items.0.len() < self.limit);
+        let size = json.as_ref().map_or(0, |json| json.get().len() + 1 + extra);
+        // The first item always goes in, so that paging always gets somewhere.
+        match json.filter(|_| size <= self.room || self.items.0.is_empty()) {
+            Some(json) => {
+                self.room = self.room.saturating_sub(size);
+                self.items.0.push(json);
+                ControlFlow::Continue(())
+            }
+            None => self.end_at(position),
+        }
+    }
+
+    pub fn end_at(&mut self, position: impl ToString) -> ControlFlow<()> {
+        self.next_cursor = Some(position.to_string());
+        ControlFlow::Break(())
+    }
+
+    pub fn finish(self) -> (Items<T>, Option<String>) {
+        (self.items, self.next_cursor)
+    }
+}
+
+/// The position that a cursor stands for. No cursor is the start.
+pub fn position(cursor: Option<&Id>) -> Result<u64> {
+    cursor.map_or(Ok(0), |cursor| {
+        cursor.parse().map_err(|_| {
+            Code::Invalid.at("cursor", format_args!("{} is no next_cursor of this query", quoted(cursor)))
+        })
+    })
+}

@@ -1,0 +1,141 @@
+//! The numbers that the mind's behaviour depends on. `config/default.toml` explains each.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::goal::{Horizon, Origin};
+use super::limits::Limits;
+use super::percept::PerceptType;
+use super::terms::Score;
+use crate::time::{Span, Zone};
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub limits: Limits,
+    pub percepts: PerceptRules,
+    pub arbiter: ArbiterRules,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PerceptRules {
+    pub time_zone: Zone,
+    pub half_life: Span,
+    pub pattern_sightings: u32,
+    pub alert_risk: Score,
+    pub alert_lasts: Span,
+    pub touch_overlap: Score,
+    pub load_step: Score,
+    pub load_half_life: Span,
+    pub gain: Gains,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gains {
+    user_intent: Score,
+    risk_or_opportunity: Score,
+    system_maintenance: Score,
+    curiosity_signal: Score,
+    state_change: Score,
+    social: Score,
+    pattern: Score,
+}
+
+impl Gains {
+    pub fn of(&self, percept_type: PerceptType) -> f64 {
+        match percept_type {
+            PerceptType::UserIntent => self.user_intent,
+            PerceptType::RiskOrOpportunity => self.risk_or_opportunity,
+            PerceptType::SystemMaintenance => self.system_maintenance,
+            PerceptType::CuriositySignal => self.curiosity_signal,
+            PerceptType::StateChange => self.state_change,
+            PerceptType::Social => self.social,
+            PerceptType::Pattern => self.pattern,
+        }
+        .get()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArbiterRules {
+    pub slot_margin: Score,
+    pub focus_margin: Score,
+    pub activation_holds: Span,
+    pub rerank_every: Span,
+    pub caps: Caps,
+    pub weights: Weights,
+    pub priority: Priorities,
+    pub budget: ByHorizon<Span>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Caps {
+    pub themes: usize,
+    pub projects: usize,
+    pub tasks: usize,
+    pub maintenance: usize,
+    pub secondary: usize,
+    pub secondary_waiting: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Weights {
+    pub priority: Score,
+    pub urgency: Score,
+    pub signals: Score,
+    pub importance: Score,
+    pub load: Score,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Priorities {
+    pub floor: Score,
+    pub floor_for: Vec<String>,
+    pub horizon: ByHorizon<Score>,
+    pub origin: ByOrigin,
+    pub tags: BTreeMap<String, Score>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ByHorizon<T> {
+    theme: T,
+    project: T,
+    task: T,
+}
+
+impl<T: Copy> ByHorizon<T> {
+    pub fn of(&self, horizon: Horizon) -> T {
+        match horizon {
+            Horizon::Theme => self.theme,
+            Horizon::Project => self.project,
+            Horizon::Task => self.task,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ByOrigin {
+    user: Score,
+    agent_self: Score,
+    curiosity: Score,
+    system_maintenance: Score,
+}
+
+impl ByOrigin {
+    pub fn of(&self, origin: Origin) -> Score {
+        match origin {
+            Origin::User => self.user,
+            Origin::AgentSelf => self.agent_self,
+            Origin::Curiosity => self.curiosity,
+            Origin::SystemMaintenance => self.system_maintenance,
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! One input's worth of work on a mind, which is kept whole or undone whole.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::event::IntentionVerb;
+use super::goal::Goal;
+use super::goal::history::{Closure, HistoryEntry};
+use super::goal::view::GoalView;
+use super::hobby::Hobby;
+use super::refusal::{Code, Refusal, Result, quoted};
+use super::terms::{Actor, Id};
+use super::transition::{Announcement, Unannounced};
+use super::{GoalChange, Head, Lens, Mind, Outcome, World};
+use crate::time::Timestamp;
+
+/// On whose word, and as of when, a turn acts.
+#[derive(Clone, Debug)]
+pub struct Speaker {
+    pub actor: Actor,
+    /// When they decided.
+    pub at: Timestamp,
+    /// The latest that can have been. `None` is never late.
+    pub no_later_than: Option<Timestamp>,
+    pub percept_id: Option<Id>,
+}
+
+impl Speaker {
+    pub fn new(actor: Actor, now: Timestamp) -> Self {
+        Self { actor, at: now, no_later_than: None, percept_id: None }
+    }
+
+    pub fn is_user(&self) -> bool {
+        self.actor.speaks_for_user()
+    }
+
+    pub fn spoke_before(&self, decision: Timestamp) -> bool {
+        self.no_later_than.is_some_and(|latest| latest < decision)
+    }
+
+    /// Whether a newer decision about the goal outweighs this word. Only the user's own outweighs
+    /// the user's.
+    pub fn is_late_for(&self, goal: &Goal) -> bool {
+        self.spoke_before(if self.is_user() { goal.user_decided_at } else { goal.decided_at })
+    }
+
+    pub fn decides(&self, goal: &mut Goal) {
+        goal.decided_at = goal.decided_at.max(self.at);
+        if self.is_user() {
+            goal.user_decided_at = goal.user_decided_at.max(self.at);
+        }
+    }
+
+    pub fn must_be_user_to(&self, deed: &str) -> Result<()> {
+        if !self.is_user() {
+            let message = format!("only the user or an operator may {deed}, not {}", self.actor);
+            return Err(Code::Forbidden.because(message));
+        }
+        Ok(())
+    }
+}
+
+pub struct Turn<'a> {
+    pub(super) mind: &'a mut Mind,
+    pub(super) world: World<'a>,
+    pub(super) speaker: Speaker,
+    head_before: Head,
+    pub(super) changed: BTreeMap<u64, GoalChange>,
+    /// The goals in `changed` that are closed, and so in no index.
+    closed: HashMap<Id, u64>,
+    /// Goals whose neighbours changed, in the order in which they are to be derived again.
+    stale: (VecDeque<u64>, HashSet<u64>),
+    pub(super) unannounced: BTreeMap<u64, Unannounced>,
+    pub(super) announcements: Vec<Announcement>,
+    pub(super) history: Vec<(u64, HistoryEntry)>,
+    pub(super) closures: BTreeMap<u64, Vec<Closure>>,
+    pub(super) hobbies: Vec<Arc<Hobby>>,
+    pub(super) seen: Option<(Id, Id)>,
+    /// Something happened that the arbiter has not looked at.
+    pub(super) unsettled: bool,
+    /// A slot or a conflict may have come free, so the arbiter looks past its usual shortlist.
+    pub(super) vacancy: bool,
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn new(mind: &'a mut Mind, world: World<'a>, speaker: Speaker) -> Self {
+        Self {
+            head_before: mind.state.head,
+            mind,
+            world,
+            speaker,
+            changed: BTreeMap::new(),
+            closed: HashMap::default(),
+            stale: Default::default(),
+            unannounced: BTreeMap::new(),
+            announcements: Vec::new(),
+            history: Vec::new(),
+            closures: BTreeMap::new(),
+            hobbies: Vec::new(),
+            seen: None,
+            unsettled: false,
+            vacancy: false,
+        }
+    }
+
+    pub(super) fn lens(&self) -> Lens<'_> {
+        Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now }
+    }
+
+    pub(super) fn open(&self, number: u64) -> Option<&Arc<Goal>> {
+        self.mind.state.goals().get(&number)
+    }
+
+    pub(super) fn open_by_id(&self, id: &str) -> Option<&Arc<Goal>> {
+        self.open(self.mind.index.number(id)?)
+    }
+
+    /// A goal, open or closed.
+    pub(super) fn find(&self, id: &Id) -> Option<Arc<Goal>> {
+        if let Some(open) = self.open_by_id(id) {
+            return Some(open.clone());
+        }
+        match self.closed.get(id) {
+            Some(number) => self.changed.get(number).map(|change| change.after.clone()),
+            None => self.world.archive.closed_goal(self.world.archive.number(id)?).map(Arc::new),
+        }
+    }
+
+    pub(super) fn require(&self, field: &str, id: &Id) -> Result<Arc<Goal>> {
+        self.find(id).ok_or_else(|| no_such_goal(field, id))
+    }
+
+    pub(super) fn require_open(&self, field: &str, id: &Id) -> Result<Arc<Goal>> {
+        let goal = self.require(field, id)?;
+        if !goal.is_open() {
+            let problem = format!("{} is {}; goal.reopen undoes that", quoted(id), goal.state);
+            return Err(Code::Conflict.at(field, problem));
+        }
+        Ok(goal)
+    }
+
+    pub fn expect_revision(&self, id: &Id, expected: u64) -> Result<()> {
+        let revision = self.require("goal_id", id)?.revision;
+        if revision != expected {
+            let problem = format!("{} is at revision {revision}, not {expected}", quoted(id));
+            return Err(Code::Conflict.at("expected_revision", problem));
+        }
+        Ok(())
+    }
+
+    /// The goal as it stands once the arbiter has had its say.
+    pub(super) fn settled_view(&mut self, id: &Id) -> Result<GoalView> {
+        self.settle();
+        Ok(self.lens().goal(&*self.require("goal_id", id)?))
+    }
+
+    /// Stores a new version of a goal, with no event and no history. Whatever callers can see goes
+    /// through [`Turn::record`] instead.
+    pub(super) fn put(&mut self, old: Option<Arc<Goal>>, new: Goal) -> Arc<Goal> {
+        let new = Arc::new(new);
+        self.mind.place(new.number, Some(&new), self.world.rules, self.world.now);
+        if !new.is_open() {
+            self.closed.insert(new.id.clone(), new.number);
+        }
+        self.disturb_neighbours(old.as_deref(), &new);
+        let first = GoalChange { before: old, after: new.clone() };
+        self.changed.entry(new.number).or_insert(first).after = new.clone();
+        self.unsettled = true;
+        new
+    }
+
+    pub(super) fn mark_stale(&mut self, number: u64) {
+        if self.stale.1.insert(number) {
+            self.stale.0.push_back(number);
+        }
+    }
+
+    pub(super) fn next_stale(&mut self) -> Option<u64> {
+        let number = self.stale.0.pop_front()?;
+        self.stale.1.remove(&number);
+        Some(number)
+    }
+
+    /// Tells of a percept that the stream delivered and that could not take effect.
+    pub fn reject(&mut self, refusal: Refusal, stream_seq: u64) {
+        self.announcements.push(Announcement::Rejected(refusal, stream_seq));
+    }
+
+    pub(super) fn finish(mut self) -> Outcome {
+        self.settle();
+        let touched = !self.changed.is_empty() || !self.hobbies.is_empty();
+        if touched || self.vacancy || self.mind.state.head != self.head_before {
+            self.mind.state.head.wake_at = self.next_wake();
+        }
+        let (state, epoch) = (&mut self.mind.state, self.world.epoch);
+        // In any epoch but the first, a user's events begin with a reset.
+        if state.head.missed(epoch) || epoch > 1 && state.head.seq == 0 && !self.announcements.is_empty() {
+            let reason = "earlier events may be missing from the stream: list the intentions again";
+            self.announcements.insert(0, Announcement::Intention(IntentionVerb::Reset, None, reason.into()));
+            state.head.seq = 0;
+        }
+        state.head.seq += self.announcements.len() as u64;
+        if touched || !self.announcements.is_empty() || state.head != self.head_before {
+            state.head.epoch = epoch;
+            state.head.version += 1;
+        }
+        state.hobbies.extend(self.hobbies.iter().map(|it| (it.hobby_id.clone(), it.clone())));
+        let lens = Lens { state, rules: self.world.rules, now: self.world.now };
+        Outcome {
+            head_before: self.head_before,
+            head: state.head,
+            goals: self.changed.into_values().collect(),
+            hobbies: self.hobbies,
+            history: self.history,
+            closures: self.closures.into_iter().collect(),
+            seen: self.seen,
+            events: self.announcements.into_iter().map(|it| it.into_event(lens)).collect(),
+        }
+    }
+
+    pub(super) fn undo(self) -> Outcome {
+        self.mind.state.head = self.head_before;
+        for (number, change) in self.changed {
+            self.mind.place(number, change.before.as_ref(), self.world.rules, self.world.now);
+        }
+        Outcome { head_before: self.head_before, head: self.head_before, ..Outcome::default() }
+    }
+}
+
+pub fn no_such_goal(field: &str, id: &str) -> Refusal {
+    Code::NotFound.at(field, format_args!("this user has no goal {}", quoted(id)))
+}

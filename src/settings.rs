@@ -1,0 +1,176 @@
+//! Settings, layered: the built-in defaults, a file, the environment, flags.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use config::{Config, Environment, File, FileFormat};
+use serde::Deserialize;
+
+use crate::api::Subjects;
+use crate::mind::limits::Limits;
+use crate::mind::rules::{ArbiterRules, PerceptRules, Rules};
+use crate::time::Span;
+
+const DEFAULTS: &str = include_str!("../config/default.toml");
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub nats: Nats,
+    pub store: Store,
+    pub http: Http,
+    pub log: Log,
+    pub limits: Limits,
+    pub percepts: PerceptRules,
+    pub arbiter: ArbiterRules,
+}
+
+/// It holds secrets, so it has no `Debug`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nats {
+    pub url: Option<String>,
+    pub local_port: u16,
+    pub prefix: Subjects,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub token: Option<String>,
+    pub creds: Option<PathBuf>,
+    pub nkey: Option<PathBuf>,
+    pub tls_ca: Option<PathBuf>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub tls_first: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Store {
+    data_dir: Option<PathBuf>,
+    pub cache_mib: u32,
+    pub minds_mib: u32,
+    pub checkpoint_mib: u32,
+    pub keep_published: Span,
+    pub remember_ids: Span,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub address: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    pub level: String,
+    pub format: LogFormat,
+}
+
+crate::mind::reading::vocabulary! {
+    pub enum LogFormat {
+        Text = "text",
+        Json = "json",
+    }
+}
+
+impl Settings {
+    /// `flags` are keys, such as `nats.url`, with their values.
+    pub fn load(
+        file: Option<&Path>,
+        environment: impl IntoIterator<Item = (String, String)>,
+        flags: &[(&str, String)],
+    ) -> anyhow::Result<Self> {
+        let mut layers = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml));
+        if let Some(path) = file {
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read the settings in {}", path.display()))?;
+            let layer = Config::builder().add_source(File::from_str(&text, FileFormat::Toml)).build();
+            layers =
+                layers.add_source(layer.with_context(|| format!("{} is not valid TOML", path.display()))?);
+        }
+        // Only SECTION__KEY is ours: Kubernetes, for one, sets INTENTD_PORT for a service of this name.
+        let ours = environment.into_iter().filter(|(name, _)| name.contains("__"));
+        let environment = Environment::with_prefix("INTENTD").prefix_separator("_").separator("__");
+        layers = layers.add_source(environment.source(Some(ours.collect())));
+        for (key, value) in flags {
+            layers = layers.set_override(*key, value.as_str())?;
+        }
+        let settings: Self = serde_path_to_error::deserialize(layers.build()?)
+            .map_err(|error| anyhow::anyhow!("the setting {} is wrong: {}", error.path(), error.inner()))?;
+        settings.check().map(|()| settings)
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        ensure!(self.limits.message_bytes >= 4096, "limits.message_bytes must be at least 4096");
+        ensure!((2..=100).contains(&self.limits.json_depth), "limits.json_depth must be from 2 to 100");
+        ensure!(self.store.checkpoint_mib > 0, "store.checkpoint_mib must be at least 1");
+        if self.nats.tls_cert.is_some() != self.nats.tls_key.is_some() {
+            bail!("nats.tls_cert and nats.tls_key go together: set both or neither");
+        }
+        Ok(())
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules { limits: self.limits.clone(), percepts: self.percepts.clone(), arbiter: self.arbiter.clone() }
+    }
+}
+
+impl Store {
+    pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
+        let shared = std::env::var_os("XDG_DATA_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let shared = shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
+        (self.data_dir.clone().or(shared.map(|dir| dir.join("intentd"))))
+            .context("there is no home folder to keep data in: pass --data-dir")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(file: &str, environment: &[(&str, &str)], flags: &[(&str, String)]) -> Result<Settings, String> {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("intentd.toml");
+        std::fs::write(&path, file).unwrap();
+        let environment = environment.iter().map(|(k, v)| (k.to_string(), v.to_string()));
+        Settings::load(Some(&path), environment, flags).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn later_layers_win() {
+        let file = "\u{feff}[arbiter.caps]\r\ntasks = 1\r\nthemes = 1\r\n\r\n[nats]\r\nurl = 'file'\r\n";
+        let environment = [
+            ("INTENTD_ARBITER__CAPS__TASKS", "2"),
+            ("INTENTD_ARBITER__SLOT_MARGIN", "0.25"),
+            ("INTENTD_NATS__URL", "environment"),
+            ("INTENTD_NATS__PASSWORD", "007"),
+            ("INTENTD_PORT", "tcp://not-ours"),
+        ];
+        let settings = load(file, &environment, &[("nats.url", "flag".into())]).unwrap();
+        let caps = &settings.arbiter.caps;
+        assert_eq!((caps.projects, caps.themes, caps.tasks), (5, 1, 2));
+        assert_eq!(settings.arbiter.slot_margin.get(), 0.25);
+        assert_eq!(settings.nats.url.as_deref(), Some("flag"));
+        assert_eq!(settings.nats.password.as_deref(), Some("007"));
+    }
+
+    #[test]
+    fn a_wrong_setting_is_named() {
+        for (file, variable, named) in [
+            ("[arbiter.caps]\ntaks = 1", None, "arbiter.caps.taks"),
+            ("[stor]\ncache_mib = 1", None, "stor"),
+            ("", Some(("INTENTD_LOG__FROMAT", "json")), "log.fromat"),
+            ("[percepts]\nhalf_life = 6", None, "percepts.half_life"),
+            ("[percepts]\ntime_zone = 'Mars'", None, "percepts.time_zone"),
+            ("[arbiter]\nslot_margin = 10", None, "arbiter.slot_margin"),
+            ("[arbiter.caps]\ntasks = -1", None, "arbiter.caps.tasks"),
+            ("[nats]\nprefix = 'a.b'", None, "nats.prefix"),
+            ("[nats", None, "intentd.toml"),
+        ] {
+            let error = load(file, variable.as_slice(), &[]).err().unwrap();
+            assert!(error.contains(named), "{error}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Where each record lives in the state table. Numbers are big-endian, so that they sort.
+//!
+//! | Key | Record |
+//! |---|---|
+//! | `m` slot user 0 [`Shelf`] … | a mind and its past |
+//! | `p` | the daemon's progress |
+//! | `s` bucket slot user 0 hash | a percept id or a reply, until its bucket expires |
+//! | `u` user | nothing; lists the users in order |
+//! | `w` time user | nothing; lists the wake times in order |
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+use crate::mind::terms::UserId;
+use crate::time::Timestamp;
+
+pub type Key = SmallVec<[u8; 48]>;
+
+/// Users hash to this many slots, so that a range of keys is a fair share of them.
+const SLOTS: u64 = 4096;
+
+/// The kinds of record in a mind. The first three are loaded with it, in one scan.
+#[derive(Clone, Copy)]
+pub enum Shelf {
+    Head = 1,
+    Hobby = 2,
+    /// By number.
+    OpenGoal = 3,
+    /// By number.
+    ClosedGoal = 0x80,
+    /// A goal's number, by its id.
+    Number = 0x81,
+    /// By title key.
+    Closures = 0x82,
+    /// By goal number and revision.
+    History = 0x83,
+}
+
+fn key(parts: &[&[u8]]) -> Key {
+    let mut key = Key::new();
+    parts.iter().for_each(|part| key.extend_from_slice(part));
+    key
+}
+
+fn slot(user: &UserId) -> [u8; 2] {
+    ((xxh3_64(user.as_bytes()) % SLOTS) as u16).to_be_bytes()
+}
+
+fn time(at: Timestamp) -> [u8; 8] {
+    at.millis().max(0).to_be_bytes()
+}
+
+fn in_mind(user: &UserId, shelf: u8, rest: &[u8]) -> Key {
+    key(&[b"m", &slot(user), user.as_bytes(), &[0, shelf], rest])
+}
+
+pub fn named(user: &UserId, shelf: Shelf, name: &str) -> Key {
+    in_mind(user, shelf as u8, name.as_bytes())
+}
+
+pub fn numbered(user: &UserId, shelf: Shelf, number: u64) -> Key {
+    in_mind(user, shelf as u8, &number.to_be_bytes())
+}
+
+pub fn head(user: &UserId) -> Key {
+    named(user, Shelf::Head, "")
+}
+
+pub fn history(user: &UserId, goal: u64, revision: u64) -> Key {
+    key(&[&numbered(user, Shelf::History, goal), &revision.to_be_bytes()])
+}
+
+pub fn everything_of(user: &UserId) -> Range<Key> {
+    in_mind(user, 0, &[])..in_mind(user, u8::MAX, &[])
+}
+
+pub fn loaded_part_of(user: &UserId) -> Range<Key> {
+    head(user)..in_mind(user, Shelf::ClosedGoal as u8, &[])
+}
+
+/// The shelf that a key in this user's mind is on.
+pub fn shelf_of(user: &UserId, key: &[u8]) -> Option<u8> {
+    key.get(user.len() + 4).copied()
+}
+
+pub fn progress() -> Key {
+    key(&[b"p"])
+}
+
+/// `names` say what is remembered, such as a source and a percept id.
+pub fn remembered(bucket: Timestamp, user: &UserId, names: [&str; 3]) -> Key {
+    let mut hash = Xxh3Default::new();
+    for name in names {
+        hash.update(&(name.len() as u32).to_le_bytes());
+        hash.update(name.as_bytes());
+    }
+    key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[0], &hash.digest128().to_be_bytes()])
+}
+
+pub fn buckets_before(bucket: Timestamp) -> Range<Key> {
+    key(&[b"s"])..key(&[b"s", &time(bucket)])
+}
+
+pub fn user(user: &UserId) -> Key {
+    key(&[b"u", user.as_bytes()])
+}
+
+pub fn users_from(first: Option<&UserId>) -> Range<Key> {
+    first.map_or_else(|| key(&[b"u"]), user)..key(&[b"v"])
+}
+
+pub fn read_user(key: &[u8]) -> Option<UserId> {
+    UserId::new(str::from_utf8(key.get(1..)?).ok()?)
+}
+
+pub fn wake(at: Timestamp, user: &UserId) -> Key {
+    key(&[b"w", &time(at), user.as_bytes()])
+}
+
+pub fn wakes_from(at: Timestamp) -> Range<Key> {
+    key(&[b"w", &time(at)])..key(&[b"x"])
+}
+
+pub fn read_wake(key: &[u8]) -> Option<(Timestamp, UserId)> {
+    let at = i64::from_be_bytes(*key.get(1..)?.first_chunk()?);
+    Some((Timestamp::from_millis(at), read_user(key.get(8..)?)?))
+}

@@ -1,0 +1,95 @@
+//! Reads the state table through the changes that have not reached it yet.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use anyhow::Result;
+use bytes::Bytes;
+use redb::{ReadOnlyTable, ReadableTable};
+
+use super::keys::Key;
+
+/// After-images by key. `None` is a deletion.
+pub type Changes = BTreeMap<Key, Option<Bytes>>;
+
+pub type StateTable = ReadOnlyTable<&'static [u8], &'static [u8]>;
+
+pub static NO_CHANGES: Changes = Changes::new();
+
+/// The changes that are committed to the journal, and not yet to the state table.
+#[derive(Default)]
+pub struct Overlay {
+    pub fresh: Changes,
+    /// Older than `fresh`. The checkpoint that is under way empties it from the front.
+    pub frozen: Changes,
+}
+
+/// A range of keys at one instant. It holds no lock, so a slow reader delays nobody.
+pub struct Snapshot {
+    changes: Changes,
+    table: StateTable,
+}
+
+impl Snapshot {
+    pub(super) fn new(overlay: &Overlay, range: Range<Key>, table: StateTable) -> Self {
+        let mut changes = Changes::new();
+        for layer in [&overlay.frozen, &overlay.fresh] {
+            changes.extend(layer.range(range.clone()).map(|(key, value)| (key.clone(), value.clone())));
+        }
+        Self { changes, table }
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        Rows { layers: [&self.changes, &NO_CHANGES, &NO_CHANGES], table: &self.table }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// Newest first.
+    pub(super) layers: [&'a Changes; 3],
+    pub(super) table: &'a StateTable,
+}
+
+impl Rows<'_> {
+    pub(super) fn get<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+        match self.layers.iter().find_map(|layer| layer.get(key)) {
+            Some(change) => change.as_deref().map(read).transpose(),
+            None => self.table.get(key)?.map(|row| read(row.value())).transpose(),
+        }
+    }
+
+    /// Visits the rows in a range, in key order.
+    pub(super) fn scan(
+        &self,
+        range: Range<Key>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let mut layers = self.layers.map(|layer| layer.range(range.clone()).peekable());
+        let mut disk = self.table.range(range.start.as_slice()..range.end.as_slice())?;
+        let mut stored = disk.next().transpose()?;
+        loop {
+            // Of equal keys the first is the minimum, which is the newest.
+            let change = layers.iter_mut().filter_map(|layer| layer.peek().copied()).min_by_key(|it| it.0);
+            let on_disk = stored.as_ref().map(|(key, value)| (key.value(), Some(value.value())));
+            let change = change.map(|(key, value)| (key.as_slice(), value.as_deref()));
+            let Some((key, value)) = change.into_iter().chain(on_disk).min_by_key(|it| it.0) else {
+                return Ok(());
+            };
+            if let Some(value) = value
+                && visit(key, value)?.is_break()
+            {
+                return Ok(());
+            }
+            for layer in &mut layers {
+                layer.next_if(|(other, _)| other.as_slice() == key);
+            }
+            if on_disk.is_some_and(|(other, _)| other == key) {
+                stored = disk.next().transpose()?;
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Minds and the daemon's own progress, as rows. Records are MessagePack with named fields.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::keys::{self, Shelf};
+use super::{Journal, Rows};
+use crate::mind::goal::Goal;
+use crate::mind::hobby::Hobby;
+use crate::mind::terms::UserId;
+use crate::mind::{Head, Outcome, State};
+use crate::time::{Span, Timestamp};
+
+/// Where the daemon stands. It is part of every commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub cursor: Cursor,
+    pub epoch: Epoch,
+    /// It may lag behind the event stream.
+    pub published: Published,
+    /// The time never goes back past this, whatever the wall clock does.
+    pub clock: Timestamp,
+    /// When the current bucket of remembered ids began, and when the one before it did.
+    pub buckets: [Timestamp; 2],
+    /// While minds are being told of a new epoch, the first user who is yet to be.
+    pub sweep: Option<UserId>,
+}
+
+/// The last message of the percept stream that took effect.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub seq: u64,
+    /// When the broker received it. A stream that was rewound has another message at `seq`.
+    pub nanos: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    pub number: u64,
+    pub first_event: u64,
+}
+
+impl Default for Epoch {
+    fn default() -> Self {
+        Self { number: 1, first_event: 1 }
+    }
+}
+
+/// The last event known to be in the event stream, and where it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Published {
+    pub event: u64,
+    pub stream_seq: u64,
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).context("a record in the store is damaged")
+}
+
+impl Rows<'_> {
+    pub fn progress(&self) -> Result<Progress> {
+        Ok(self.get(&keys::progress(), decode)?.unwrap_or_default())
+    }
+
+    pub fn head(&self, user: &UserId) -> Result<Option<Head>> {
+        self.get(&keys::head(user), decode)
+    }
+
+    /// An unknown user is an empty one, in the current `epoch`.
+    pub fn state(&self, user: &UserId, epoch: u64) -> Result<State> {
+        let mut state = State::new(user.clone(), epoch);
+        self.scan(keys::loaded_part_of(user), |key, record| {
+            match keys::shelf_of(user, key) {
+                Some(shelf) if shelf == Shelf::Head as u8 => state.head = decode(record)?,
+                Some(shelf) if shelf == Shelf::Hobby as u8 => {
+                    let hobby: Hobby = decode(record)?;
+                    state.hobbies.insert(hobby.hobby_id.clone(), Arc::new(hobby));
+                }
+                _ => {
+                    let goal: Arc<Goal> = Arc::new(decode(record)?);
+                    state.place(goal.number, Some(&goal));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(state)
+    }
+
+    /// Up to `most` users, in the order of their ids.
+    pub fn users(&self, from: Option<&UserId>, most: usize) -> Result<Vec<UserId>> {
+        self.first_keys(keys::users_from(from), most, keys::read_user)
+    }
+
+    /// Up to `most` wake times, earliest first.
+    pub fn wakes(&self, from: Timestamp, most: usize) -> Result<Vec<(Timestamp, UserId)>> {
+        self.first_keys(keys::wakes_from(from), most, keys::read_wake)
+    }
+
+    fn first_keys<T>(
+        &self,
+        range: std::ops::Range<keys::Key>,
+        most: usize,
+        read: fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.scan(range, |key, _| {
+            found.push(read(key).context("a key in the store is damaged")?);
+            Ok(if found.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        Ok(found)
+    }
+
+    /// What was remembered under these names, unless that was before `since`.
+    pub fn recall<T: DeserializeOwned>(
+        &self,
+        progress: &Progress,
+        user: &UserId,
+        names: [&str; 3],
+        since: Timestamp,
+    ) -> Result<Option<T>> {
+        for bucket in progress.buckets.into_iter().filter(|began| *began != Timestamp::default()) {
+            let found: Option<(Timestamp, T)> = self.get(&keys::remembered(bucket, user, names), decode)?;
+            if let Some((at, value)) = found {
+                return Ok((at >= since).then_some(value));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Journal {
+    pub fn save_progress(&mut self, progress: &Progress) -> Result<()> {
+        self.put(keys::progress(), progress)
+    }
+
+    /// Saves all of an outcome but its events and the percept id that it saw.
+    pub fn save(&mut self, user: &UserId, outcome: &Outcome) -> Result<()> {
+        if !outcome.changed_anything() {
+            return Ok(());
+        }
+        let (before, head) = (&outcome.head_before, &outcome.head);
+        self.put(keys::head(user), head)?;
+        if before.version == 0 {
+            self.put(keys::user(user), &())?;
+        }
+        if before.wake_at != head.wake_at {
+            before.wake_at.into_iter().for_each(|at| self.delete(keys::wake(at, user)));
+            head.wake_at.into_iter().try_for_each(|at| self.put(keys::wake(at, user), &()))?;
+        }
+        let place = |goal: &Goal| {
+            let shelf = if goal.is_open() { Shelf::OpenGoal } else { Shelf::ClosedGoal };
+            keys::numbered(user, shelf, goal.number)
+        };
+        for change in &outcome.goals {
+            let goal = &change.after;
+            match &change.before {
+                None => self.put(keys::named(user, Shelf::Number, &goal.id), &goal.number)?,
+                Some(old) if old.is_open() != goal.is_open() => self.delete(place(old)),
+                Some(_) => {}
+            }
+            self.put(place(goal), goal)?;
+        }
+        for (goal, entry) in &outcome.history {
+            self.put(keys::history(user, *goal, entry.revision), entry)?;
+        }
+        for (title, closures) in &outcome.closures {
+            self.put(keys::numbered(user, Shelf::Closures, *title), closures)?;
+        }
+        for hobby in &outcome.hobbies {
+            self.put(keys::named(user, Shelf::Hobby, &hobby.hobby_id), hobby)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps a value for [`Rows::recall`].
+    pub fn remember(
+        &mut self,
+        progress: &Progress,
+        user: &UserId,
+        names: [&str; 3],
+        at: Timestamp,
+        value: &impl Serialize,
+    ) -> Result<()> {
+        self.put(keys::remembered(progress.buckets[0], user, names), &(at, value))
+    }
+
+    /// Begins a new bucket if the current one is older than `keep`. All that is in the one before
+    /// it is then older still, and goes.
+    pub fn turn_buckets(&mut self, progress: &mut Progress, now: Timestamp, keep: Span) {
+        if now - progress.buckets[0] >= keep {
+            progress.buckets = [now, progress.buckets[0]];
+            self.expire_buckets(progress);
+        }
+    }
+
+    pub fn expire_buckets(&mut self, progress: &Progress) {
+        self.expire(keys::buckets_before(progress.buckets[1]));
+    }
+}
