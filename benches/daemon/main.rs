@@ -131,10 +131,10 @@ async fn drain_against_baselines(seed: u64) {
     report("Drain against the bus ceiling", 100.0 * ours / ceiling, "%", Target::AtLeast(35.0));
 }
 
-/// Each run journals more than `store.checkpoint_mib`, so it spans a checkpoint.
+/// Both runs span a checkpoint: the first by its length, and the second by its bytes.
 async fn latency(seed: u64) {
     let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
-    for (rate, seconds, target) in [(1000, 45, 3.0), (10_000, 15, 25.0)] {
+    for (rate, seconds, target) in [(1000, 75, 3.0), (10_000, 25, 25.0)] {
         let timings = percept_to_event(&rig.broker.url(), workload.take(rate * seconds), rate as u32).await;
         report(&format!("Percept to event at {rate}/s, p50"), timings.quantile(0.5), "ms", Target::None);
         report(

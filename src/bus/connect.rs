@@ -55,7 +55,10 @@ impl Link {
         let servers: Vec<String> = urls.into_iter().map(without_secrets).collect();
         let client = options.connect(&servers).await.map_err(|error| {
             let problem = format!("cannot connect to the broker at {}: {error}", servers.join(","));
-            match error.kind() {
+            // The client reports a certificate that it distrusts as an I/O error.
+            let cause = std::error::Error::source(&error).and_then(|it| it.downcast_ref::<std::io::Error>());
+            let distrusts = cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::InvalidData);
+            match if distrusts { ConnectErrorKind::Tls } else { error.kind() } {
                 ConnectErrorKind::Dns | ConnectErrorKind::Io | ConnectErrorKind::TimedOut => {
                     anyhow::anyhow!(problem)
                 }

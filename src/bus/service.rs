@@ -67,6 +67,7 @@ impl Service {
             requests
                 .push(link.client.queue_subscribe(link.subjects.of(kind, ">"), QUEUE_GROUP.into()).await?);
         }
+        link.client.flush().await?;
         let in_progress = Arc::new(Semaphore::new(MOST_IN_PROGRESS as usize));
         Ok(Self { requests, responder: Arc::new(Responder { link, engine, discovery, in_progress }) })
     }

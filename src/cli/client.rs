@@ -26,14 +26,16 @@ impl Client {
         }
     }
 
-    /// Asks a query, and gives each page of its reply to `page` as it came.
+    /// Asks a query, and gives each page of its reply to `page` as it came. Without `all`
+    /// that is only the first. Returns whether there is more.
     pub async fn pages(
         &self,
         user: &UserId,
         name: &str,
         mut body: Value,
+        all: bool,
         mut page: impl FnMut(Bytes) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         #[derive(Deserialize)]
         struct Frame {
             error: Option<Refusal>,
@@ -52,8 +54,8 @@ impl Client {
             }
             page(reply.payload)?;
             match frame.next_cursor {
-                Some(cursor) => body["cursor"] = cursor.into(),
-                None => return Ok(()),
+                Some(cursor) if all => body["cursor"] = cursor.into(),
+                more => return Ok(more.is_some()),
             }
         }
     }

@@ -12,6 +12,9 @@ use super::client::Client;
 use super::{printable, user_id};
 use crate::mind::terms::UserId;
 
+/// How many rows a table has, unless more are asked for.
+const ROWS: usize = 200;
+
 #[derive(Args)]
 pub struct Filters {
     /// Whose goals
@@ -26,6 +29,12 @@ pub struct Filters {
     /// Only those with this tag; repeat it for several
     #[arg(long = "tag", value_name = "TAG")]
     tags: Vec<String>,
+    /// How many to list [default: 200, or 1000 with --json or --all]
+    #[arg(long)]
+    limit: Option<usize>,
+    /// List them all, a page at a time
+    #[arg(long)]
+    all: bool,
     /// Print each page of the reply as it came, on one line
     #[arg(long)]
     json: bool,
@@ -81,6 +90,7 @@ impl Filters {
         body["horizon"] = self.horizon.into();
         body["origin"] = self.origin.into();
         body["tags"] = self.tags.into();
+        body["limit"] = self.limit.or((!self.json && !self.all).then_some(ROWS)).into();
         let (mut out, mut rows) = (std::io::stdout().lock(), Vec::new());
         let page = |page: bytes::Bytes| {
             match self.json {
@@ -89,11 +99,15 @@ impl Filters {
             }
             Ok(())
         };
-        client.pages(&self.user, &format!("{noun}.list"), body, page).await?;
+        let more = client.pages(&self.user, &format!("{noun}.list"), body, self.all, page).await?;
         match rows.is_empty() {
             _ if self.json => {}
+            true if more => {}
             true => eprintln!("{} has no such {noun}s.", self.user),
             false => out.write_all(table(header, &rows).as_bytes())?,
+        }
+        if more {
+            eprintln!("There are more: pass --all, or a filter.");
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
-//! One thread applies every input and commits it. Replies, events and what queries see are all
+//! One thread applies every input, and one commits. Replies, events and what queries see are all
 //! released after the commit, and never before.
 
+mod applier;
 mod outbox;
 mod reader;
 mod residents;
@@ -8,11 +9,13 @@ mod writer;
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
+use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use self::applier::Applier;
 pub use self::outbox::Outbox;
 use self::residents::Views;
 use self::writer::Writer;
@@ -23,7 +26,7 @@ use crate::mind::terms::UserId;
 use crate::settings::Settings;
 use crate::store::{Cursor, Epoch, Journal, Store};
 
-/// How many percepts may wait for the writer, which is also how many a command can be behind.
+/// How many percepts may wait to be applied, which is also how many a command can be behind.
 const PERCEPTS_QUEUED: usize = 2048;
 
 /// A large percept counts as one for each of this many bytes.
@@ -43,6 +46,8 @@ enum Input {
     /// Signals once all that came before it is committed.
     Barrier(oneshot::Sender<()>),
     StartTimers,
+    /// The writer is free.
+    Nudge,
     Stop,
 }
 
@@ -65,7 +70,7 @@ pub struct Position {
     pub percepts_processed: u64,
 }
 
-/// What the writer and everyone else share.
+/// What the two threads and everyone else share.
 struct Shared {
     store: Arc<Store>,
     rules: Rules,
@@ -84,23 +89,35 @@ pub struct Engine {
 const STOPPED: &str = "the writer has stopped";
 
 impl Engine {
-    /// Opens the store and starts the writer. The receiver says how the writer ended.
+    /// Opens the store and starts both threads. The receiver says how they ended.
     pub fn start(dir: &Path, settings: &Settings) -> Result<(Self, oneshot::Receiver<Result<()>>)> {
         let store = Arc::new(Store::open(dir, settings.store.cache_mib as usize * MIB)?);
-        let journal = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
-        let progress = journal.read(|rows| rows.progress())?;
+        let (journal, batch) = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
+        let progress = batch.read(|rows| rows.progress())?;
         let position = Position { cursor: progress.cursor, epoch: progress.epoch, percepts_processed: 0 };
         let shared = Arc::new(Shared {
-            outbox: Outbox::new(store.clone(), journal.next_event(), progress.published),
+            outbox: Outbox::new(store.clone(), batch.next_event(), progress.published),
             store,
             rules: settings.rules(),
             views: Views::default(),
             position: Mutex::new(position),
         });
-        let writer = Writer::new(shared.clone(), journal, progress, settings.store.clone());
-        let (inputs, queue) = mpsc::channel();
-        let (ended, end) = oneshot::channel();
-        std::thread::Builder::new().name("writer".into()).spawn(move || ended.send(writer.run(&queue)))?;
+        let writer = Writer::new(shared.clone(), journal, settings.store.keep_published.duration());
+        let applier = Applier::new(shared.clone(), batch, progress, settings.store.clone());
+        let ((inputs, queue), (commits, to_commit)) = (mpsc::channel(), mpsc::channel());
+        let ((finished, committed), (ended, end)) = (mpsc::channel(), oneshot::channel());
+        let nudges = inputs.clone();
+        let writing = thread::Builder::new().name("writer".into()).spawn(move || {
+            let written = writer.run(&to_commit, || _ = (finished.send(()), nudges.send(Input::Nudge)));
+            _ = nudges.send(Input::Stop);
+            written
+        })?;
+        thread::Builder::new().name("applier".into()).spawn(move || {
+            let applied = applier.run(&queue, &commits, &committed);
+            drop(commits);
+            // If the writer failed, that is the cause of whatever the applier reports.
+            ended.send(writing.join().unwrap_or_else(|_| Err(anyhow!(STOPPED))).and(applied))
+        })?;
         Ok((Self { shared, inputs, room: Arc::new(Semaphore::new(PERCEPTS_QUEUED)) }, end))
     }
 

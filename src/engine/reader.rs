@@ -33,7 +33,7 @@ impl Engine {
 
     /// May read the disk.
     pub fn answer(&self, user: &UserId, question: Question, room: usize) -> Result<Reply> {
-        let snapshot = self.shared.store.snapshot_of(user)?;
+        let snapshot = self.shared.store.snapshot_of(user);
         let rows = snapshot.rows();
         let head = rows.head(user)?;
         // A commit may fall between the two reads. The snapshot alone is always consistent.
@@ -59,7 +59,7 @@ impl Engine {
     pub fn head(&self, user: &UserId) -> Result<Head> {
         let stored = match self.shared.views.get(user) {
             Some(view) => Some(view.head),
-            None => self.shared.store.snapshot_of(user)?.rows().head(user)?,
+            None => self.shared.store.snapshot_of(user).rows().head(user)?,
         };
         Ok(stored.unwrap_or(Head { epoch: self.position().epoch.number, ..Head::default() }))
     }
@@ -70,7 +70,7 @@ impl Engine {
             Ok(page) => page,
             Err(refusal) => return Ok(Reply::refuse(refusal, None)),
         };
-        let snapshot = self.shared.store.snapshot_of_users()?;
+        let snapshot = self.shared.store.snapshot_of_users();
         for user_id in snapshot.rows().users(request.cursor.as_ref(), USERS_PER_PAGE + 1)? {
             let head = self.head(&user_id)?;
             let user = User { user_id, open_goals: head.open_goals(), epoch: head.epoch, seq: head.seq };

@@ -34,6 +34,8 @@ struct Resident {
     mind: Mind,
     /// It was used since eviction last passed it.
     used: bool,
+    /// The last batch that it was part of.
+    batch: u64,
 }
 
 /// Minds leave in the order they came, but one that was used meanwhile gets another round.
@@ -42,6 +44,7 @@ pub struct Residents {
     minds: HashMap<UserId, Box<Resident>>,
     rounds: VecDeque<UserId>,
     bytes: usize,
+    batch: u64,
 }
 
 impl Residents {
@@ -67,20 +70,28 @@ impl Residents {
                 views.0.lock().insert(user.clone(), Arc::new(mind.state().clone()));
                 self.bytes += mind.weight();
                 self.rounds.push_back(user.clone());
-                self.minds.entry(user.clone()).or_insert(Box::new(Resident { mind, used: false }))
+                self.minds.entry(user.clone()).or_insert(Box::new(Resident { mind, used: false, batch: 0 }))
             }
         };
+        resident.batch = self.batch;
         self.bytes -= resident.mind.weight();
         let result = work(&mut resident.mind);
         self.bytes += resident.mind.weight();
         Ok(result)
     }
 
-    /// Call only when all minds are committed. One mind stays, however large it is.
+    pub fn end_batch(&mut self) {
+        self.batch += 1;
+    }
+
+    /// Call only when all earlier batches are committed. The minds of the open batch stay, and so
+    /// does the last one, however large it is.
     pub fn shrink_to(&mut self, budget: usize, views: &Views) {
-        while self.bytes > budget && self.rounds.len() > 1 {
-            let Some(user) = self.rounds.pop_front() else { break };
-            if self.minds.get_mut(&user).is_some_and(|resident| std::mem::take(&mut resident.used)) {
+        for _ in 0..2 * self.rounds.len() {
+            let too_many = self.bytes > budget && self.rounds.len() > 1;
+            let Some(user) = self.rounds.pop_front_if(|_| too_many) else { break };
+            let stays = |it: &mut Box<Resident>| std::mem::take(&mut it.used) || it.batch == self.batch;
+            if self.minds.get_mut(&user).is_some_and(stays) {
                 self.rounds.push_back(user);
             } else if let Some(resident) = self.minds.remove(&user) {
                 self.bytes -= resident.mind.weight();

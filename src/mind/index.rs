@@ -25,6 +25,8 @@ pub struct Index {
     timers: BTreeSet<(Timestamp, u64)>,
     /// Keyword, goal, and how many keywords that goal has. Built when first needed.
     keywords: Option<BTreeSet<(u64, u64, usize)>>,
+    /// How many `conflicts_with` links open goals hold.
+    conflicts: usize,
     weight: usize,
 }
 
@@ -65,6 +67,10 @@ impl Index {
         self.incoming(id).into_iter().flat_map(move |incoming| incoming.by(tie)).copied()
     }
 
+    pub fn has_conflicts(&self) -> bool {
+        self.conflicts > 0
+    }
+
     pub fn next_timer(&self) -> Option<(Timestamp, u64)> {
         self.timers.first().copied()
     }
@@ -103,6 +109,7 @@ impl Index {
 
     fn insert(&mut self, goal: &Goal, with_name: bool) {
         self.weight += GOAL_OVERHEAD + goal.weight();
+        self.conflicts += goal.linked(Tie::ConflictsWith).count();
         self.timers.extend(goal.timer().map(|at| (at, goal.number)));
         for link in &goal.links {
             let incoming = self.incoming.entry(link.goal.clone()).or_default();
@@ -122,6 +129,7 @@ impl Index {
 
     fn remove(&mut self, goal: &Goal, with_name: bool) {
         self.weight -= GOAL_OVERHEAD + goal.weight();
+        self.conflicts -= goal.linked(Tie::ConflictsWith).count();
         if let Some(at) = goal.timer() {
             self.timers.remove(&(at, goal.number));
         }

@@ -45,9 +45,6 @@ impl Deref for Labels {
 }
 
 pub fn same_label(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() {
-        a.eq_ignore_ascii_case(b)
-    } else {
-        caseless::canonical_caseless_match_str(a, b)
-    }
+    a.eq_ignore_ascii_case(b)
+        || !a.is_ascii() && !b.is_ascii() && caseless::canonical_caseless_match_str(a, b)
 }

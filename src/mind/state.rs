@@ -17,18 +17,18 @@ sparse! {
     pub struct Head {
         ..
         /// Counts changes. It is 0 for a user of whom nothing is stored.
-        pub version: u64,
-        pub epoch: u64,
+        pub version: u64 as "v",
+        pub epoch: u64 as "e",
         /// The `userseq` of the last event.
-        pub seq: u64,
-        pub goals_made: u64,
-        pub completed: u64,
-        pub dropped: u64,
+        pub seq: u64 as "s",
+        pub goals_made: u64 as "g",
+        pub completed: u64 as "c",
+        pub dropped: u64 as "d",
         /// The number of the goal that has the focus.
-        pub focus: Option<u64>,
-        pub load: Fading,
-        pub rerank_at: Option<Timestamp>,
-        pub wake_at: Option<Timestamp>,
+        pub focus: Option<u64> as "f",
+        pub load: Fading as "l",
+        pub rerank_at: Option<Timestamp> as "r",
+        pub wake_at: Option<Timestamp> as "w",
     }
 }
 

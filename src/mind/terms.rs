@@ -206,7 +206,9 @@ scalar!(
 /// A level from 0 to 1 that halves at a steady rate. Reading it changes nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fading {
+    #[serde(rename = "l")]
     level: f64,
+    #[serde(rename = "t")]
     at: Timestamp,
 }
 
@@ -263,20 +265,22 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 /// Declares a struct whose fields after the `..` are left out when they are empty, and assumed to
 /// be when they are missing. A stored record can therefore gain such a field without a migration.
+/// `as` gives the key that a field is stored under, which is short for records that change often.
 macro_rules! sparse {
     (
         $(#[$meta:meta])*
         pub struct $name:ident {
-            $($(#[$meta_always:meta])* pub $always:ident: $always_type:ty,)*
+            $($(#[$meta_always:meta])* pub $always:ident: $always_type:ty $(as $always_key:literal)?,)*
             ..
-            $($(#[$meta_field:meta])* pub $field:ident: $field_type:ty,)*
+            $($(#[$meta_field:meta])* pub $field:ident: $field_type:ty $(as $field_key:literal)?,)*
         }
     ) => {
         $(#[$meta])*
         pub struct $name {
-            $($(#[$meta_always])* pub $always: $always_type,)*
+            $($(#[$meta_always])* $(#[serde(rename = $always_key)])? pub $always: $always_type,)*
             $(
                 $(#[$meta_field])*
+                $(#[serde(rename = $field_key)])?
                 #[serde(default, skip_serializing_if = "crate::mind::terms::is_default")]
                 pub $field: $field_type,
             )*

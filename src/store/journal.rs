@@ -1,17 +1,14 @@
-//! The one writer of the store: gathers a batch, commits it, and does a slice of the upkeep with it.
+//! The one writer of the store: commits a batch, and does a slice of the upkeep with it.
 
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bytes::Bytes;
 use redb::{ReadableDatabase, ReadableTable, WriteTransaction};
-use serde::Serialize;
 
 use super::keys::Key;
-use super::overlay::{Changes, Rows, StateTable};
-use super::parcel::{self, Letter, Parcel, size_of_change};
-use super::{JOURNAL, META, STATE, Store};
+use super::parcel::{self, size_of_change};
+use super::{Batch, JOURNAL, META, STATE, Sealed, Store};
 
 /// The least that a commit does of a checkpoint or of an expiry, in rows.
 const SMALLEST_SLICE: usize = 48;
@@ -42,14 +39,6 @@ impl RowKey {
 
 pub struct Journal {
     store: Arc<Store>,
-    /// The state table as of the last commit.
-    table: StateTable,
-    changes: Changes,
-    events: Vec<u8>,
-    next_event: u64,
-    scratch: Vec<u8>,
-    /// The size of the batch so far.
-    batch_bytes: usize,
     last: RowKey,
     /// The state table reflects this row and all before it.
     checkpointed: RowKey,
@@ -66,77 +55,38 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Recovers what was committed and not yet checkpointed.
-    pub fn open(store: Arc<Store>, checkpoint_bytes: usize) -> Result<Self> {
+    /// Recovers what was committed and not yet checkpointed, and begins the first batch.
+    pub fn open(store: Arc<Store>, checkpoint_bytes: usize) -> Result<(Self, Batch)> {
         let transaction = store.db.begin_read()?;
         let meta = transaction.open_table(META)?;
         let checkpointed = match (meta.get("checkpoint_event")?, meta.get("checkpoint_row")?) {
             (Some(event), Some(row)) => RowKey { next_event: event.value(), row: row.value() },
             _ => RowKey::BEFORE_ALL,
         };
-        let (mut last, mut fresh_bytes) = (checkpointed, 0);
+        let (mut last, mut fresh_bytes, mut changes) = (checkpointed, 0, Vec::new());
         let after = checkpointed.bytes();
         let journal = transaction.open_table(JOURNAL)?;
         for row in journal.range((Bound::Excluded(after.as_slice()), Bound::Unbounded))? {
             let (key, row) = row?;
             last = RowKey::read(key.value())?;
-            fresh_bytes += parcel::replay(row.value(), &mut store.overlay.write().fresh)?;
+            fresh_bytes += parcel::replay(row.value(), &mut changes)?;
         }
-        Ok(Self {
-            table: transaction.open_table(STATE)?,
+        // Collecting keeps the last change to each key, and is much faster than inserting each.
+        store.overlay.write().fresh = changes.into_iter().collect();
+        let batch = Batch::new(store.clone(), last.next_event);
+        let (checkpoint, keep_from, trimmed, expiring) = (None, 0, RowKey::BEFORE_ALL, None);
+        let journal = Self {
             store,
-            changes: Changes::new(),
-            events: Vec::new(),
-            next_event: last.next_event,
-            scratch: Vec::new(),
-            batch_bytes: 0,
             last,
             checkpointed,
-            checkpoint: None,
+            checkpoint,
             fresh_bytes,
             checkpoint_bytes,
-            keep_from: 0,
-            trimmed: RowKey::BEFORE_ALL,
-            expiring: None,
-        })
-    }
-
-    /// Reads the state as it will be once this batch is committed.
-    pub fn read<T>(&self, read: impl FnOnce(Rows<'_>) -> T) -> T {
-        let overlay = self.store.overlay.read();
-        read(Rows { layers: [&self.changes, &overlay.fresh, &overlay.frozen], table: &self.table })
-    }
-
-    pub(super) fn put(&mut self, key: Key, record: &impl Serialize) -> Result<()> {
-        self.scratch.clear();
-        rmp_serde::encode::write_named(&mut self.scratch, record)?;
-        self.batch_bytes += key.len() + self.scratch.len();
-        self.changes.insert(key, Some(Bytes::copy_from_slice(&self.scratch)));
-        Ok(())
-    }
-
-    pub(super) fn delete(&mut self, key: Key) {
-        self.changes.insert(key, None);
-    }
-
-    /// Deletes a range bit by bit, outside the journal. Nothing may read it any more.
-    pub(super) fn expire(&mut self, range: Range<Key>) {
-        self.expiring = Some(range);
-    }
-
-    /// The number that the next event will have.
-    pub fn next_event(&self) -> u64 {
-        self.next_event
-    }
-
-    pub fn post(&mut self, letter: &Letter<&[u8]>) {
-        letter.append_to(&mut self.events);
-        self.batch_bytes += letter.body.len();
-        self.next_event += 1;
-    }
-
-    pub fn batch_bytes(&self) -> usize {
-        self.batch_bytes
+            keep_from,
+            trimmed,
+            expiring,
+        };
+        Ok((journal, batch))
     }
 
     /// Lets events before this one go, once their rows are checkpointed.
@@ -158,21 +108,23 @@ impl Journal {
         self.checkpoint.is_some() || self.expiring.is_some() || self.trimmed < self.trim_bound()
     }
 
-    /// Makes the batch durable, and returns its events. After an error it is unknown whether the
-    /// batch is on disk, and the only safe thing to do is to stop and recover.
-    pub fn commit(&mut self) -> Result<Parcel> {
-        let bytes = Bytes::copy_from_slice(&self.events);
-        let parcel = Parcel { numbers: self.last.next_event..self.next_event, bytes };
-        let size: usize = self.changes.iter().map(size_of_change).sum();
+    /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
+    /// only safe thing to do is to stop and recover.
+    pub fn commit(&mut self, batch: Option<&Sealed>) -> Result<()> {
+        let changes = || batch.into_iter().flat_map(|batch| batch.changes.iter());
+        let size: usize = changes().map(size_of_change).sum();
+        self.expiring = batch.and_then(|batch| batch.expired.clone()).or(self.expiring.take());
         let mut transaction = self.store.db.begin_write()?;
         // This costs a second sync, and spares a walk of the whole file after a crash.
         transaction.set_quick_repair(true);
         {
             let mut journal = transaction.open_table(JOURNAL)?;
-            if !self.changes.is_empty() || !parcel.numbers.is_empty() {
-                self.last = RowKey { next_event: self.next_event, row: self.last.row + 1 };
-                journal
-                    .insert(self.last.bytes().as_slice(), parcel::row(&parcel, &self.changes).as_slice())?;
+            if let Some(batch) = batch {
+                self.last = RowKey { next_event: batch.events.numbers.end, row: self.last.row + 1 };
+                journal.insert(
+                    self.last.bytes().as_slice(),
+                    parcel::row(&batch.events, &batch.changes).as_slice(),
+                )?;
             }
             let bound = self.trim_bound();
             if self.trimmed < bound && remove_some(&mut journal, &[]..&bound.bytes(), TRIM_SLICE)? {
@@ -181,33 +133,32 @@ impl Journal {
         }
         let written = self.checkpoint_slice(&transaction, size)?;
         if let Some(range) = &self.expiring {
-            let slice = SMALLEST_SLICE + self.changes.len();
+            let slice = SMALLEST_SLICE + changes().count();
             if remove_some(&mut transaction.open_table(STATE)?, &range.start..&range.end, slice)? {
                 self.expiring = None;
             }
         }
         transaction.commit().context("cannot write to the store")?;
 
-        self.table = self.store.db.begin_read()?.open_table(STATE)?;
+        let table = self.store.db.begin_read()?.open_table(STATE)?.into();
         let mut overlay = self.store.overlay.write();
+        overlay.table = table;
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
-        overlay.fresh.extend(std::mem::take(&mut self.changes));
+        overlay.fresh.extend(changes().map(|(key, value)| (key.clone(), value.clone())));
         drop(overlay);
-        self.events.clear();
-        self.batch_bytes = 0;
         self.fresh_bytes += size;
         if self.fresh_bytes >= self.checkpoint_bytes {
             self.start_checkpoint();
         }
-        Ok(parcel)
+        Ok(())
     }
 
     /// Writes the next part of the checkpoint, and returns how many changes that was. The pace has
-    /// it end just before the next one is due, which spreads its cost evenly and bounds the overlay.
+    /// it end well before the next one is due, which spreads its cost and bounds the overlay.
     fn checkpoint_slice(&mut self, transaction: &WriteTransaction, batch_bytes: usize) -> Result<usize> {
         let Some((goal, total)) = self.checkpoint else { return Ok(0) };
         let overlay = self.store.overlay.read();
-        let share = 1.1 * batch_bytes as f64 / self.checkpoint_bytes as f64;
+        let share = 1.5 * batch_bytes as f64 / self.checkpoint_bytes as f64;
         let slice = (SMALLEST_SLICE + (total as f64 * share) as usize).min(overlay.frozen.len());
         let mut state = transaction.open_table(STATE)?;
         for (key, value) in overlay.frozen.iter().take(slice) {

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use crate::mind::terms::UserId;
 use crate::time::Timestamp;
 
-pub type Key = SmallVec<[u8; 48]>;
+pub type Key = SmallVec<[u8; 40]>;
 
 /// Users hash to this many slots, so that a range of keys is a fair share of them.
 const SLOTS: u64 = 4096;

@@ -5,6 +5,7 @@
 //! look through, until a checkpoint has written them to the state table in key order.
 
 mod archive;
+mod batch;
 mod journal;
 mod keys;
 mod overlay;
@@ -12,7 +13,6 @@ mod parcel;
 mod records;
 
 use std::fs::{DirBuilder, OpenOptions};
-use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -21,9 +21,9 @@ use parking_lot::RwLock;
 use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError};
 
 pub use self::archive::StoredArchive;
+pub use self::batch::{Batch, Sealed};
 pub use self::journal::Journal;
-use self::keys::Key;
-use self::overlay::Overlay;
+use self::overlay::{Changes, Overlay};
 pub use self::overlay::{Rows, Snapshot};
 pub use self::parcel::{Letter, Parcel};
 pub use self::records::{Cursor, Epoch, Progress, Published};
@@ -80,7 +80,12 @@ impl Store {
                 id
             }
         };
-        Ok(Self { db, id, overlay: RwLock::default() })
+        let table = db.begin_read()?.open_table(STATE)?.into();
+        Ok(Self {
+            db,
+            id,
+            overlay: RwLock::new(Overlay { fresh: Changes::new(), frozen: Changes::new(), table }),
+        })
     }
 
     /// Random, and the same for as long as the store lives.
@@ -89,20 +94,13 @@ impl Store {
     }
 
     /// All that is stored about one user, as of now.
-    pub fn snapshot_of(&self, user: &UserId) -> Result<Snapshot> {
-        self.snapshot(keys::everything_of(user))
+    pub fn snapshot_of(&self, user: &UserId) -> Snapshot {
+        Snapshot::new(&self.overlay.read(), keys::everything_of(user))
     }
 
     /// The list of users, as of now.
-    pub fn snapshot_of_users(&self) -> Result<Snapshot> {
-        self.snapshot(keys::users_from(None))
-    }
-
-    fn snapshot(&self, range: Range<Key>) -> Result<Snapshot> {
-        // A checkpoint takes rows out of the overlay once they are on disk, so both are read under
-        // the one lock.
-        let overlay = self.overlay.read();
-        Ok(Snapshot::new(&overlay, range, self.db.begin_read()?.open_table(STATE)?))
+    pub fn snapshot_of_users(&self) -> Snapshot {
+        Snapshot::new(&self.overlay.read(), keys::users_from(None))
     }
 
     /// The first journal row that holds this event or a later one.

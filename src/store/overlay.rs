@@ -2,52 +2,55 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use anyhow::Result;
-use bytes::Bytes;
 use redb::{ReadOnlyTable, ReadableTable};
 
 use super::keys::Key;
 
 /// After-images by key. `None` is a deletion.
-pub type Changes = BTreeMap<Key, Option<Bytes>>;
+pub type Changes = BTreeMap<Key, Image>;
+
+pub type Image = Option<Arc<[u8]>>;
 
 pub type StateTable = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
-pub static NO_CHANGES: Changes = Changes::new();
+static NO_CHANGES: Changes = Changes::new();
 
 /// The changes that are committed to the journal, and not yet to the state table.
-#[derive(Default)]
 pub struct Overlay {
     pub fresh: Changes,
     /// Older than `fresh`. The checkpoint that is under way empties it from the front.
     pub frozen: Changes,
+    /// The state table as of the last commit. Changes leave the overlay as this is replaced.
+    pub table: Arc<StateTable>,
 }
 
 /// A range of keys at one instant. It holds no lock, so a slow reader delays nobody.
 pub struct Snapshot {
     changes: Changes,
-    table: StateTable,
+    table: Arc<StateTable>,
 }
 
 impl Snapshot {
-    pub(super) fn new(overlay: &Overlay, range: Range<Key>, table: StateTable) -> Self {
+    pub(super) fn new(overlay: &Overlay, range: Range<Key>) -> Self {
         let mut changes = Changes::new();
         for layer in [&overlay.frozen, &overlay.fresh] {
             changes.extend(layer.range(range.clone()).map(|(key, value)| (key.clone(), value.clone())));
         }
-        Self { changes, table }
+        Self { changes, table: overlay.table.clone() }
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        Rows { layers: [&self.changes, &NO_CHANGES, &NO_CHANGES], table: &self.table }
+        Rows { layers: [&self.changes, &NO_CHANGES, &NO_CHANGES, &NO_CHANGES], table: &self.table }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     /// Newest first.
-    pub(super) layers: [&'a Changes; 3],
+    pub(super) layers: [&'a Changes; 4],
     pub(super) table: &'a StateTable,
 }
 

@@ -6,7 +6,7 @@ use bytes::{BufMut, Bytes};
 use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
 
 use super::keys::Key;
-use super::overlay::Changes;
+use super::overlay::{Changes, Image};
 
 /// The length that stands for a deleted value.
 const DELETED: u32 = u32::MAX;
@@ -89,8 +89,8 @@ pub fn row(events: &Parcel, changes: &Changes) -> Vec<u8> {
     row
 }
 
-pub fn size_of_change((key, value): (&Key, &Option<Bytes>)) -> usize {
-    8 + key.len() + value.as_ref().map_or(0, Bytes::len)
+pub fn size_of_change((key, value): (&Key, &Image)) -> usize {
+    8 + key.len() + value.as_ref().map_or(0, |value| value.len())
 }
 
 fn split(mut row: &[u8]) -> Result<(u32, &[u8], &[u8])> {
@@ -106,17 +106,17 @@ pub fn events_of(next_event: u64, row: &[u8]) -> Result<Parcel> {
     })
 }
 
-/// Applies a row's changes to `changes`, and returns their size.
-pub fn replay(row: &[u8], changes: &mut Changes) -> Result<usize> {
+/// Adds a row's changes to a list, and returns their size.
+pub fn replay(row: &[u8], changes: &mut Vec<(Key, Image)>) -> Result<usize> {
     let plain = decompress_size_prepended(split(row)?.2).context(DAMAGED)?;
     let mut rest = plain.as_slice();
     while !rest.is_empty() {
         let key = Key::from_slice(take(&mut rest).context(DAMAGED)?);
         let value = match take_number(&mut rest).context(DAMAGED)? {
             DELETED => None,
-            length => Some(Bytes::copy_from_slice(rest.split_off(..length as usize).context(DAMAGED)?)),
+            length => Some(rest.split_off(..length as usize).context(DAMAGED)?.into()),
         };
-        changes.insert(key, value);
+        changes.push((key, value));
     }
     Ok(plain.len())
 }

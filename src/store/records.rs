@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{self, Shelf};
-use super::{Journal, Rows};
+use super::{Batch, Rows};
 use crate::mind::goal::Goal;
 use crate::mind::hobby::Hobby;
 use crate::mind::terms::UserId;
@@ -132,7 +132,7 @@ impl Rows<'_> {
     }
 }
 
-impl Journal {
+impl Batch {
     pub fn save_progress(&mut self, progress: &Progress) -> Result<()> {
         self.put(keys::progress(), progress)
     }

@@ -2,26 +2,32 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::keys::Key;
 use super::records::decode;
 use super::*;
 use crate::time::{Span, Timestamp};
 
-fn open(dir: &Path) -> (Arc<Store>, Journal) {
+fn open(dir: &Path) -> (Arc<Store>, Journal, Batch) {
     let store = Arc::new(Store::open(dir, 1 << 20).unwrap());
-    (store.clone(), Journal::open(store, 4000).unwrap())
+    let (journal, batch) = Journal::open(store.clone(), 4000).unwrap();
+    (store, journal, batch)
 }
 
 fn content(rows: Rows<'_>) -> BTreeMap<u8, u64> {
     let mut found = Vec::new();
     let all = Key::from_slice(b"a")..Key::from_slice(b"b");
-    rows.scan(all, |key, value| Ok(ControlFlow::Continue(found.push((key[1], decode(value)?))))).unwrap();
+    let collect = |key: &[u8], value: &[u8]| {
+        found.push((key[1], decode(value)?));
+        Ok(ControlFlow::Continue(()))
+    };
+    rows.scan(all, collect).unwrap();
     assert!(found.is_sorted_by(|a, b| a.0 < b.0));
     found.into_iter().collect()
 }
 
 fn finish_upkeep(journal: &mut Journal) {
     while journal.has_upkeep() {
-        journal.commit().unwrap();
+        journal.commit(None).unwrap();
     }
 }
 
@@ -29,74 +35,77 @@ fn finish_upkeep(journal: &mut Journal) {
 fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
     for seed in 0..4 {
         let (mut random, dir) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
-        let (mut store, mut journal) = open(dir.path());
+        let (mut store, mut journal, mut batch) = open(dir.path());
         let (mut model, mut released) = (BTreeMap::new(), 1_u64);
         for _ in 0..120 {
             let committed = model.clone();
             for _ in 0..random.usize(0..60) {
                 let (name, value) = (random.u8(..), random.u64(..));
                 if value % 4 == 0 {
-                    journal.delete(Key::from_slice(&[b'a', name]));
+                    batch.delete(Key::from_slice(&[b'a', name]));
                     model.remove(&name);
                 } else {
-                    journal.put(Key::from_slice(&[b'a', name]), &value).unwrap();
+                    batch.put(Key::from_slice(&[b'a', name]), &value).unwrap();
                     model.insert(name, value);
                 }
             }
             for _ in 0..random.usize(0..3) {
-                let body = journal.next_event().to_string();
-                journal.post(&Letter { address: b"a", id: b"i", traceparent: b"", body: body.as_bytes() });
+                let body = batch.next_event().to_string();
+                batch.post(&Letter { address: b"a", id: b"i", traceparent: b"", body: body.as_bytes() });
             }
-            assert_eq!(journal.read(content), model, "seed {seed}");
+            assert_eq!(batch.read(content), model, "seed {seed}");
             let all = Key::from_slice(b"a")..Key::from_slice(b"b");
-            assert_eq!(content(store.snapshot(all).unwrap().rows()), committed, "seed {seed}");
+            assert_eq!(content(Snapshot::new(&store.overlay.read(), all).rows()), committed, "seed {seed}");
             if random.usize(..10) == 0 {
-                drop((store, journal));
-                (store, journal) = open(dir.path());
+                drop((store, journal, batch));
+                (store, journal, batch) = open(dir.path());
                 model = committed;
             }
-            released = random.u64(released..=released.midpoint(journal.next_event()));
+            released = random.u64(released..=released.midpoint(batch.next_event()));
             journal.release_events_before(released);
-            journal.commit().unwrap();
-            for event in released..journal.next_event() {
+            journal.commit(Some(&batch.seal())).unwrap();
+            for event in released..batch.next_event() {
                 let parcel = store.parcel_from(event).unwrap().unwrap();
                 let (_, letter) = parcel.letters().find(|(number, _)| *number == event).unwrap();
                 assert_eq!(letter.body, event.to_string(), "seed {seed}");
             }
         }
-        let next_event = journal.next_event();
+        let next_event = batch.next_event();
         finish_upkeep(&mut journal);
         journal.start_checkpoint();
         journal.release_events_before(next_event);
         finish_upkeep(&mut journal);
         assert!(store.parcel_from(1).unwrap().is_none(), "the journal should be empty");
-        drop((store, journal));
-        let (_, journal) = open(dir.path());
-        assert_eq!((journal.read(content), journal.next_event()), (model, next_event));
+        drop((store, journal, batch));
+        let (_, _, batch) = open(dir.path());
+        assert_eq!((batch.read(content), batch.next_event()), (model, next_event));
     }
 }
 
 #[test]
 fn ids_are_remembered_for_their_time_and_then_leave_the_disk() {
     let dir = tempfile::tempdir().unwrap();
-    let (_, mut journal) = open(dir.path());
+    let (_, mut journal, mut batch) = open(dir.path());
     let (user, mut progress) = (UserId::new("u").unwrap(), Progress::default());
     let hour = |n: i64| Timestamp::from_millis(1_800_000_000_000) + Span::hours(n);
     for now in 0..40 {
-        journal.turn_buckets(&mut progress, hour(now), Span::hours(7));
-        journal.remember(&progress, &user, ["", "", &now.to_string()], hour(now), &now).unwrap();
-        journal.commit().unwrap();
+        batch.turn_buckets(&mut progress, hour(now), Span::hours(7));
+        batch.remember(&progress, &user, ["", "", &now.to_string()], hour(now), &now).unwrap();
+        journal.commit(Some(&batch.seal())).unwrap();
         journal.start_checkpoint();
         finish_upkeep(&mut journal);
         for then in 0..=now {
             let names = ["", "", &then.to_string()];
-            let recalled = journal.read(|rows| rows.recall::<i64>(&progress, &user, names, hour(now - 7)));
+            let recalled = batch.read(|rows| rows.recall::<i64>(&progress, &user, names, hour(now - 7)));
             assert_eq!(recalled.unwrap(), (now - then <= 7).then_some(then));
         }
     }
     let mut stored = 0;
-    let count = |_: &[u8], _: &[u8]| Ok(ControlFlow::Continue(stored += 1));
-    journal.read(|rows| rows.scan(keys::buckets_before(hour(99)), count)).unwrap();
+    let count = |_: &[u8], _: &[u8]| {
+        stored += 1;
+        Ok(ControlFlow::Continue(()))
+    };
+    batch.read(|rows| rows.scan(keys::buckets_before(hour(99)), count)).unwrap();
     assert!((8..=14).contains(&stored), "{stored}");
 }
 
@@ -112,8 +121,8 @@ fn a_file_that_is_not_ours_is_refused_and_left_as_it_is() {
         }
     };
     let text = |path: &Path| std::fs::write(path, "dear diary".repeat(999)).unwrap();
-    let cases: [(&dyn Fn(&Path), &str); 3] = [
-        (&database("recipes", FORMAT), "another program's"),
+    let cases = [
+        (&database("recipes", FORMAT) as &dyn Fn(&Path), "another program's"),
         (&database("intentd", FORMAT + 1), "upgrade intentd"),
         (&text, "move it away"),
     ];

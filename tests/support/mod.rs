@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// How long anything that should happen is waited for. No test depends on it being short.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(if cfg!(debug_assertions) { 60 } else { 300 });
 
 /// A port below the range that the kernel gives to clients, so that it stays free over a restart.
 pub fn free_port() -> u16 {
@@ -110,7 +110,8 @@ impl Broker {
     }
 
     async fn run(dir: &Path, port: u16) -> Process {
-        let program = intentd::bus::local::find_program().expect("nats-server is missing: run make setup");
+        let program = intentd::bus::local::find_program()
+            .expect("nats-server is missing: run make test, which installs it");
         let process =
             Process::spawn(Command::new(program).arg("-c").arg(dir.join("nats.conf")), &dir.join("log"));
         eventually("the broker", async || is_listening(port).then_some(())).await;

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use self::queues::Queues;
+use self::score::Standing;
 use self::seating::{Crowding, Seat, Seating};
 use super::Turn;
 use super::event::IntentionVerb;
@@ -93,7 +94,7 @@ impl<'a> Turn<'a> {
 
     /// One round of the contest for slots. Returns the seats if it changed nothing.
     fn arbitrate(&mut self) -> Option<Vec<Seat>> {
-        let mut incumbents: Vec<Seat> = self.mind.state.active().iter().map(|it| self.seat_of(it)).collect();
+        let mut incumbents: Vec<Seat> = self.incumbents();
         incumbents.sort_unstable_by_key(Seat::rank);
         let mut seating = self.seating(Vec::with_capacity(incumbents.len() + 1));
         // A cap may have tightened, or a new link set two intentions against each other.
@@ -136,12 +137,14 @@ impl<'a> Turn<'a> {
     /// best few of each queue.
     fn shortlist(&self) -> Vec<Seat> {
         let queues = &self.mind.queues;
-        let seat = |number| self.open(number).map(|goal| self.seat_of(goal));
-        let changed = self.changed.keys().copied().filter(|number| queues.contains(*number));
-        let mut seats: Vec<Seat> = changed.filter_map(seat).collect();
+        let changed = self.changed.iter().filter(|(_, change)| !change.after.is_active());
+        let changed = changed.filter_map(|(number, _)| queues.waiting(*number));
+        let mut seats: Vec<Seat> = changed.map(|it| self.seat_of(it)).collect();
         for queue in queues.each() {
             let mut wanted = SHORTLIST;
-            for seat in queue.take(if self.vacancy { usize::MAX } else { LOOKAHEAD }).filter_map(seat) {
+            for seat in
+                queue.take(if self.vacancy { usize::MAX } else { LOOKAHEAD }).map(|it| self.seat_of(it))
+            {
                 // A goal that a conflict may keep out must not hide the goals behind it.
                 wanted -= usize::from(seat.rivals.is_empty());
                 seats.push(seat);
@@ -167,15 +170,19 @@ impl<'a> Turn<'a> {
             }
             return Ok(());
         }
-        let seats = self.mind.state.active().iter().map(|it| self.seat_of(it)).collect();
+        let seats = self.incumbents();
         let margin = if is_user { i64::MIN } else { 0 };
-        let left = self.seating(seats).admit(&self.seat_of(&goal), Some(margin)).map_err(|crowding| {
-            let code = if matches!(crowding, Crowding::Conflict(_)) { Code::Conflict } else { Code::Limit };
-            let (id, problem) = (quoted(&goal.id), self.describe(crowding));
-            code.because(format!(
-                "{id} cannot be active: {problem}, and nothing there gives way to it; pause a goal first"
-            ))
-        })?;
+        let left = self
+            .seating(seats)
+            .admit(&self.seat_of(&self.lens().standing(&goal)), Some(margin))
+            .map_err(|crowding| {
+                let code =
+                    if matches!(crowding, Crowding::Conflict(_)) { Code::Conflict } else { Code::Limit };
+                let (id, problem) = (quoted(&goal.id), self.describe(crowding));
+                code.because(format!(
+                    "{id} cannot be active: {problem}, and nothing there gives way to it; pause a goal first"
+                ))
+            })?;
         for (seat, crowding) in left {
             self.displace(seat.number, crowding, Some(goal.number));
         }
@@ -183,19 +190,19 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    fn seat_of(&self, goal: &Goal) -> Seat {
-        let index = &self.mind.index;
-        let held = goal.linked(Tie::ConflictsWith).filter_map(|id| index.number(id));
-        let mut rivals: Vec<u64> = held.chain(index.holders(&goal.id, Tie::ConflictsWith)).collect();
-        rivals.sort_unstable();
-        Seat {
-            number: goal.number,
-            lane: goal.lane(),
-            tier: goal.tier(),
-            score: self.lens().score(goal).millionths().cast_signed(),
-            pinned: goal.pinned_until.is_some(),
-            rivals,
+    fn incumbents(&self) -> Vec<Seat> {
+        self.mind.queues.seated.iter().map(|it| self.seat_of(it)).collect()
+    }
+
+    fn seat_of(&self, standing: &Standing) -> Seat {
+        let Standing { number, lane, tier, pinned, .. } = *standing;
+        let mut rivals = Vec::new();
+        if self.mind.index.has_conflicts() {
+            rivals = [true, false].map(|held| self.tied(number, Tie::ConflictsWith, held)).concat();
+            rivals.sort_unstable();
         }
+        let score = self.lens().score_of(standing).millionths().cast_signed();
+        Seat { number, lane, tier, score, pinned, rivals }
     }
 
     fn seating(&self, seats: Vec<Seat>) -> Seating<'a> {

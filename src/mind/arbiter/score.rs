@@ -1,9 +1,10 @@
 //! How much a goal deserves attention now.
 
 use crate::mind::Lens;
-use crate::mind::arbiter::Tier;
-use crate::mind::goal::Goal;
-use crate::mind::terms::Score;
+use crate::mind::arbiter::{Lane, Tier};
+use crate::mind::goal::{Goal, Horizon};
+use crate::mind::terms::{Fading, Score};
+use crate::time::Timestamp;
 
 /// One named part of a score.
 #[derive(Clone, Copy, Debug)]
@@ -14,26 +15,64 @@ pub struct Term {
     pub value: f64,
 }
 
+/// All that the arbiter needs to know of a goal, in one small value. Chasing it through the goal's
+/// record for each intention, at each percept, would cost more than everything else the arbiter does.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub number: u64,
+    pub lane: Lane,
+    pub tier: Tier,
+    pub pinned: bool,
+    horizon: Horizon,
+    is_alert: bool,
+    priority: f64,
+    importance: f64,
+    deadline: Option<Timestamp>,
+    signal: Fading,
+}
+
 impl Lens<'_> {
-    /// The weighted mean of the goal's terms.
     pub fn score(&self, goal: &Goal) -> Score {
+        self.score_of(&self.standing(goal))
+    }
+
+    pub fn standing(&self, goal: &Goal) -> Standing {
+        Standing {
+            number: goal.number,
+            lane: goal.lane(),
+            tier: goal.tier(),
+            pinned: goal.pinned_until.is_some(),
+            horizon: goal.horizon,
+            is_alert: goal.is_alert(),
+            priority: match goal.details.priority {
+                Some(given) => given.get().max(self.floor(goal)),
+                None => self.priority(goal).get(),
+            },
+            // Each further goal that it helps closes half of what is left.
+            importance: 1.0 - 0.5_f64.powi(goal.derived.furthers.min(32) as i32),
+            deadline: goal.deadline(),
+            signal: goal.signal,
+        }
+    }
+
+    /// The weighted mean of the terms.
+    pub fn score_of(&self, standing: &Standing) -> Score {
         let (sum, weights) = self
-            .terms(goal)
+            .terms(standing)
             .iter()
             .fold((0.0, 0.0), |(sum, weights), term| (sum + term.weight * term.value, weights + term.weight));
         Score::rounded(sum / f64::max(weights, f64::MIN_POSITIVE))
     }
 
-    pub fn terms(&self, goal: &Goal) -> [Term; 5] {
+    pub fn terms(&self, standing: &Standing) -> [Term; 5] {
         let weights = &self.rules.arbiter.weights;
         let term = |name, weight: Score, value| Term { name, weight: weight.get(), value };
-        let load = if goal.tier() == Tier::Secondary { self.load() } else { 0.0 };
+        let load = if standing.tier == Tier::Secondary { self.load() } else { 0.0 };
         [
-            term("priority", weights.priority, self.priority(goal).get().max(self.floor(goal))),
-            term("urgency", weights.urgency, self.urgency(goal)),
-            term("signals", weights.signals, goal.signal.level(self.now, self.rules.percepts.half_life)),
-            // Each further goal that it helps closes half of what is left.
-            term("importance", weights.importance, 1.0 - 0.5_f64.powi(goal.derived.furthers.min(32) as i32)),
+            term("priority", weights.priority, standing.priority),
+            term("urgency", weights.urgency, self.urgency(standing)),
+            term("signals", weights.signals, standing.signal.level(self.now, self.rules.percepts.half_life)),
+            term("importance", weights.importance, standing.importance),
             term("load", weights.load, 1.0 - load),
         ]
     }
@@ -56,10 +95,10 @@ impl Lens<'_> {
     }
 
     /// An alert is as urgent as an overdue goal.
-    fn urgency(&self, goal: &Goal) -> f64 {
-        let budget = self.rules.arbiter.budget.of(goal.horizon);
-        let by_deadline = goal.deadline().map_or(0.0, |due| 1.0 - (due - self.now).ratio(budget));
-        if goal.is_alert() { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
+    fn urgency(&self, standing: &Standing) -> f64 {
+        let budget = self.rules.arbiter.budget.of(standing.horizon);
+        let by_deadline = standing.deadline.map_or(0.0, |due| 1.0 - (due - self.now).ratio(budget));
+        if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
     }
 
     pub(super) fn load(&self) -> f64 {

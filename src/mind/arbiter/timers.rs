@@ -55,7 +55,7 @@ impl Turn<'_> {
 
     pub(in crate::mind) fn next_wake(&mut self) -> Option<Timestamp> {
         let (rules, now) = (self.world.rules, self.world.now);
-        let contested = !self.mind.queues.is_empty() || self.mind.state.active().len() > 1;
+        let contested = self.mind.queues.is_contested();
         let lost = self.slots_lost_to_load();
         let head = &mut self.mind.state.head;
         if !contested {

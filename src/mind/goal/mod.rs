@@ -12,7 +12,6 @@ pub mod links;
 pub mod queries;
 pub mod view;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
@@ -102,44 +101,44 @@ pub struct Link {
 sparse! {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     pub struct Goal {
-        pub id: Id,
+        pub id: Id as "i",
         /// Counts a mind's goals in the order they were made.
-        pub number: u64,
-        pub revision: u64,
-        pub title: Title,
-        pub horizon: Horizon,
-        pub kind: Kind,
-        pub state: GoalState,
+        pub number: u64 as "n",
+        pub revision: u64 as "r",
+        pub title: Title as "t",
+        pub horizon: Horizon as "h",
+        pub kind: Kind as "k",
+        pub state: GoalState as "s",
         /// The origin it has without its parents. This is `user` only if the user made it.
-        pub own_origin: Origin,
-        pub created_by: Actor,
-        pub created_at: Timestamp,
-        pub updated_at: Timestamp,
-        pub state_changed_at: Timestamp,
+        pub own_origin: Origin as "o",
+        pub created_by: Actor as "cb",
+        pub created_at: Timestamp as "ca",
+        pub updated_at: Timestamp as "ua",
+        pub state_changed_at: Timestamp as "sa",
         ..
-        pub details: Details,
-        pub window: Window,
-        pub progress: Score,
-        pub links: Vec<Link>,
-        pub derived: Derived,
-        pub reference: Option<Text>,
-        pub trigger_summary: Option<Text>,
-        pub last_percept: Option<PerceptRef>,
-        pub stats: ActivityStats,
-        pub signal: Fading,
-        pub alert_until: Option<Timestamp>,
+        pub details: Details as "d",
+        pub window: Window as "w",
+        pub progress: Score as "p",
+        pub links: Vec<Link> as "l",
+        pub derived: Derived as "dv",
+        pub reference: Option<Text> as "rf",
+        pub trigger_summary: Option<Text> as "ts",
+        pub last_percept: Option<PerceptRef> as "lp",
+        pub stats: Stats as "st",
+        pub signal: Fading as "sg",
+        pub alert_until: Option<Timestamp> as "au",
         /// Until then no other goal takes its slot.
-        pub pinned_until: Option<Timestamp>,
-        pub sightings_needed: u32,
-        pub pause: Option<Pause>,
+        pub pinned_until: Option<Timestamp> as "pu",
+        pub sightings_needed: u32 as "sn",
+        pub pause: Option<Pause> as "pa",
         /// The dropped blockers for which it awaits the user's review.
-        pub review: Vec<Id>,
+        pub review: Vec<Id> as "rv",
         /// When anyone, and when the user, last decided about it. Older percepts are late.
-        pub decided_at: Timestamp,
-        pub user_decided_at: Timestamp,
-        pub children_completed: u64,
+        pub decided_at: Timestamp as "da",
+        pub user_decided_at: Timestamp as "ud",
+        pub children_completed: u64 as "cc",
         /// The descendants that were dropped because it closed, and that come back if it reopens.
-        pub closed_with: Vec<Id>,
+        pub closed_with: Vec<Id> as "cw",
     }
 }
 
@@ -148,13 +147,13 @@ sparse! {
     #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
     pub struct Details {
         ..
-        pub description: Option<Text>,
-        pub priority: Option<Score>,
-        pub tags: Labels,
-        pub life_areas: Labels,
-        pub attributes: Option<Object>,
-        pub execution_context: Option<Object>,
-        pub hobby_id: Option<Id>,
+        pub description: Option<Text> as "d",
+        pub priority: Option<Score> as "p",
+        pub tags: Labels as "t",
+        pub life_areas: Labels as "l",
+        pub attributes: Option<Object> as "a",
+        pub execution_context: Option<Object> as "x",
+        pub hobby_id: Option<Id> as "h",
     }
 }
 
@@ -218,19 +217,24 @@ sparse! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PerceptRef {
-    pub id: Id,
-    pub percept_type: PerceptType,
-    pub source: Id,
+sparse! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct PerceptRef {
+        pub id: Id as "i",
+        pub percept_type: PerceptType as "t",
+        pub source: Id as "s",
+        ..
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ActivityStats {
-    pub times_activated: u64,
-    pub times_paused: u64,
-    pub times_reinforced: u64,
+sparse! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Stats {
+        ..
+        pub times_activated: u64 as "a",
+        pub times_paused: u64 as "p",
+        pub times_reinforced: u64 as "r",
+    }
 }
 
 impl GoalState {

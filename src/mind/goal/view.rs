@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ActivityStats, Cause, Goal, GoalState, Horizon, Kind, Origin, Tie};
+use super::{Cause, Goal, GoalState, Horizon, Kind, Origin, Tie};
 use crate::mind::Lens;
 use crate::mind::arbiter::Tier;
 use crate::mind::labels::Labels;
@@ -60,6 +60,13 @@ sparse! {
         pub trigger_summary: Option<Text>,
         pub created_by_reference: Option<Text>,
     }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ActivityStats {
+    pub times_activated: u64,
+    pub times_paused: u64,
+    pub times_reinforced: u64,
 }
 
 sparse! {
@@ -123,7 +130,11 @@ impl Lens<'_> {
             updated_at: goal.updated_at,
             last_state_change_at: goal.state_changed_at,
             created_by_actor: goal.created_by,
-            activity_stats: goal.stats,
+            activity_stats: ActivityStats {
+                times_activated: goal.stats.times_activated,
+                times_paused: goal.stats.times_paused,
+                times_reinforced: goal.stats.times_reinforced,
+            },
             description: goal.details.description.clone(),
             tags: goal.details.tags.clone(),
             life_areas: goal.life_areas(),

@@ -1,0 +1,325 @@
+//! The thread that applies inputs to minds. It gathers one batch while the writer commits the one
+//! before, and hands it over as soon as the writer is free.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::residents::Residents;
+use super::writer::{Commit, Effects};
+use super::{Delivery, Input, MIB, Position, STOPPED, Shared};
+use crate::api::envelope::{Cause, Envelope, EventId, event_type};
+use crate::api::{Order, Reply};
+use crate::mind::refusal::{Code, quoted};
+use crate::mind::terms::UserId;
+use crate::mind::{Mind, Outcome, World};
+use crate::settings;
+use crate::store::{Batch, Epoch, Letter, Progress, Published, StoredArchive};
+use crate::time::{Span, Timestamp};
+
+/// A batch takes no more inputs once it has this many, or this many bytes.
+const BATCH_INPUTS: usize = 1024;
+const BATCH_BYTES: usize = 8 * MIB;
+
+/// How many minds one batch wakes for their timers, and how many for a new epoch.
+const WAKES_PER_BATCH: usize = 128;
+
+/// The longest that it sleeps, so that it notices when the wall clock jumps.
+const TICK: Span = Span::seconds(1);
+
+pub struct Applier {
+    shared: Arc<Shared>,
+    settings: settings::Store,
+    residents: Residents,
+    batch: Batch,
+    inputs: usize,
+    effects: Effects,
+    progress: Progress,
+    /// The progress as of the last batch.
+    saved: Progress,
+    now: Timestamp,
+    seed: u128,
+    percepts_processed: u64,
+    /// How far intake has come in the broker's time. `None` while it has caught up.
+    behind_at: Option<Timestamp>,
+    /// No mind wakes before this. `None` while timers have not started, or none is set.
+    next_wake: Option<Timestamp>,
+    timers_started: bool,
+    body: Vec<u8>,
+}
+
+impl Applier {
+    pub fn new(shared: Arc<Shared>, mut batch: Batch, progress: Progress, settings: settings::Store) -> Self {
+        batch.expire_buckets(&progress);
+        Self {
+            shared,
+            settings,
+            residents: Residents::default(),
+            batch,
+            inputs: 0,
+            effects: Effects::default(),
+            saved: progress.clone(),
+            now: progress.clock,
+            behind_at: Some(progress.clock),
+            progress,
+            seed: uuid::Uuid::new_v4().as_u128(),
+            percepts_processed: 0,
+            next_wake: None,
+            timers_started: false,
+            body: Vec::new(),
+        }
+    }
+
+    /// `committed` gets a message for each commit that the writer has finished.
+    pub fn run(
+        mut self,
+        queue: &Receiver<Input>,
+        commits: &Sender<Commit>,
+        committed: &Receiver<()>,
+    ) -> Result<()> {
+        let (mut writer_is_busy, mut stopping) = (false, false);
+        while !stopping {
+            // A busy writer nudges the queue when it is done.
+            let mut next =
+                queue.recv_timeout(if writer_is_busy { TICK.duration() } else { self.patience() }).ok();
+            let was_quiet = next.is_none();
+            while let Some(input) = next {
+                self.read_clock();
+                stopping |= matches!(input, Input::Stop);
+                self.take(input)?;
+                next = if self.batch_is_full() { None } else { queue.try_recv().ok() };
+            }
+            if writer_is_busy {
+                if stopping || self.batch_is_full() {
+                    committed.recv().context(STOPPED)?;
+                } else if committed.try_recv().is_err() {
+                    continue;
+                }
+            }
+            self.residents.shrink_to(self.settings.minds_mib as usize * MIB, &self.shared.views);
+            self.read_clock();
+            self.wake_minds()?;
+            let commit = self.seal(was_quiet || stopping)?;
+            writer_is_busy = commit.is_some();
+            if let Some(commit) = commit {
+                commits.send(commit).ok().context(STOPPED)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_clock(&mut self) {
+        self.now = self.now.max(Timestamp::now());
+    }
+
+    fn patience(&self) -> Duration {
+        let sweeping = self.timers_started && self.progress.sweep.is_some();
+        let due = self.next_wake.into_iter().chain(sweeping.then_some(self.now)).min();
+        due.map_or(TICK, |due| (due - self.now).min(TICK)).duration()
+    }
+
+    fn batch_is_full(&self) -> bool {
+        self.inputs >= BATCH_INPUTS
+            || self.batch.bytes() >= BATCH_BYTES
+            || self.residents.bytes() > (self.settings.minds_mib as usize + 32) * MIB
+    }
+
+    fn take(&mut self, input: Input) -> Result<()> {
+        match input {
+            Input::Percepts(delivery, _room) => self.take_percepts(delivery)?,
+            Input::Order(order, reply_to) => {
+                self.inputs += 1;
+                let reply = self.take_order(*order)?;
+                self.effects.replies.push((reply_to, reply));
+            }
+            Input::Load(user) => self.wake(&user)?,
+            Input::BeginEpoch { number, stream_seq } => {
+                let first_event = self.batch.next_event();
+                self.progress.epoch = Epoch { number, first_event };
+                self.progress.published = Published { event: first_event - 1, stream_seq };
+                self.progress.sweep = self.batch.read(|rows| rows.users(None, 1))?.pop();
+                self.effects.published = Some(self.progress.published);
+            }
+            Input::Barrier(barrier) => {
+                self.inputs += 1;
+                self.effects.barriers.push(barrier);
+            }
+            Input::StartTimers => (self.timers_started, self.next_wake) = (true, Some(Timestamp::default())),
+            Input::Nudge | Input::Stop => {}
+        }
+        Ok(())
+    }
+
+    fn take_percepts(&mut self, delivery: Delivery) -> Result<()> {
+        self.inputs += delivery.arrivals.len();
+        self.percepts_processed += delivery.arrivals.len() as u64;
+        for (mut arrival, nanos) in delivery.arrivals {
+            // A broker whose clock runs ahead must not date anything in the future.
+            let received = Timestamp::from_millis(nanos / 1_000_000).min(self.now);
+            self.behind_at = Some(received);
+            let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
+            self.apply(&user, &cause, received, |mind, world| ((), arrival.take_effect(mind, world)))?;
+        }
+        self.behind_at.take_if(|_| delivery.caught_up);
+        self.progress.cursor = delivery.cursor;
+        Ok(())
+    }
+
+    fn take_order(&mut self, order: Order) -> Result<Reply> {
+        let (user, cause, actor) = (order.user.clone(), order.cause.clone(), order.actor);
+        let Some((id, asked)) = order.once.clone() else {
+            return self.apply(&user, &cause, self.now, |mind, world| order.carry_out(mind, world));
+        };
+        let (names, since) = (["request", actor.as_str(), &id], self.now - self.settings.remember_ids);
+        match self.batch.read(|rows| rows.recall::<(u64, Reply)>(&self.progress, &user, names, since))? {
+            Some((first_asked, reply)) if first_asked == asked => Ok(reply),
+            // Answering with the first reply would make a different request look done.
+            Some(_) => {
+                let problem = format!("{} was used for a different request", quoted(&id));
+                self.apply(&user, &cause, self.now, |mind, _| {
+                    let refusal = Code::Conflict.at("request_id", problem);
+                    (Reply::refuse(refusal, Some(&mind.state().head)), Outcome::default())
+                })
+            }
+            None => {
+                let reply =
+                    self.apply(&user, &cause, self.now, |mind, world| order.carry_out(mind, world))?;
+                self.batch.remember(&self.progress, &user, names, self.now, &(asked, &reply))?;
+                Ok(reply)
+            }
+        }
+    }
+
+    /// Lets a mind catch up with the time, then gives it an input.
+    fn apply<T>(
+        &mut self,
+        user: &UserId,
+        cause: &Cause,
+        received: Timestamp,
+        work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome),
+    ) -> Result<T> {
+        // Buckets turn by intake's time, or a backlog would outlive the ids that it is checked against.
+        let intake_time = self.behind_at.filter(|at| *at > Timestamp::default()).unwrap_or(self.now);
+        self.batch.turn_buckets(&mut self.progress, intake_time, self.settings.remember_ids);
+        self.wake(user)?;
+        let (result, outcome) = self.with_mind(user, received, work)?;
+        if let Some((source, id)) = &outcome.seen {
+            self.batch.remember(&self.progress, user, ["percept", source, id], received, &())?;
+        }
+        self.keep(user, cause, outcome).map(|()| result)
+    }
+
+    fn wake(&mut self, user: &UserId) -> Result<()> {
+        match self.with_mind(user, self.now, Mind::wake)? {
+            Some(outcome) => self.keep(user, &Cause::default(), outcome),
+            None => Ok(()),
+        }
+    }
+
+    fn with_mind<T>(
+        &mut self,
+        user: &UserId,
+        received: Timestamp,
+        work: impl FnOnce(&mut Mind, World<'_>) -> T,
+    ) -> Result<T> {
+        let (rules, now, seed) = (&self.shared.rules, self.now, self.seed);
+        let epoch = self.progress.epoch.number;
+        self.batch.read(|rows| {
+            let since = received - self.settings.remember_ids;
+            let archive = StoredArchive::new(Some(rows), user).with_percept_ids(&self.progress, since);
+            let load = || rows.state(user, epoch).map(|state| Mind::new(state, rules, now));
+            self.residents.with(user, &self.shared.views, load, |mind| {
+                archive.lend(|archive| work(mind, World { rules, archive, now, received, epoch, seed }))
+            })?
+        })
+    }
+
+    /// Adds an outcome to the batch.
+    fn keep(&mut self, user: &UserId, cause: &Cause, mut outcome: Outcome) -> Result<()> {
+        if !outcome.changed_anything() {
+            return Ok(());
+        }
+        self.batch.save(user, &outcome)?;
+        let (events, epoch) = (std::mem::take(&mut outcome.events), outcome.head.epoch);
+        for (userseq, event) in (outcome.head.seq + 1 - events.len() as u64..).zip(&events) {
+            let id =
+                EventId { store: self.shared.store.id(), epoch, number: self.batch.next_event() }.to_string();
+            let (noun, verb) = event.name();
+            let traceparent = cause.traceparent.as_deref();
+            let envelope = Envelope {
+                specversion: "1.0",
+                id: &id,
+                source: "intentd",
+                event_type: event_type((noun, verb)),
+                subject: event.goal_id(),
+                time: self.now,
+                userid: user,
+                epoch,
+                userseq,
+                causeid: cause.id.as_ref(),
+                traceparent,
+                data: event,
+            };
+            self.body.clear();
+            serde_json::to_writer(&mut self.body, &envelope)?;
+            self.batch.post(&Letter {
+                address: [user, ".", noun, ".", verb].concat().as_bytes(),
+                id: id.as_bytes(),
+                traceparent: traceparent.unwrap_or_default().as_bytes(),
+                body: &self.body,
+            });
+        }
+        if self.timers_started {
+            self.next_wake = self.next_wake.into_iter().chain(outcome.head.wake_at).min();
+        }
+        self.effects.outcomes.push((user.clone(), outcome));
+        Ok(())
+    }
+
+    fn wake_minds(&mut self) -> Result<()> {
+        if let Some(from) = self.next_wake.take_if(|at| *at <= self.now) {
+            let wakes = self.batch.read(|rows| rows.wakes(from, WAKES_PER_BATCH + 1))?;
+            for (woken, (at, user)) in wakes.into_iter().enumerate() {
+                if at > self.now || woken == WAKES_PER_BATCH {
+                    self.next_wake = Some(self.next_wake.map_or(at, |next| next.min(at)));
+                    break;
+                }
+                self.wake(&user)?;
+            }
+        }
+        if let Some(from) = self.progress.sweep.take_if(|_| self.timers_started) {
+            let mut users = self.batch.read(|rows| rows.users(Some(&from), WAKES_PER_BATCH + 1))?;
+            self.progress.sweep = if users.len() > WAKES_PER_BATCH { users.pop() } else { None };
+            users.iter().try_for_each(|user| self.wake(user))?;
+        }
+        Ok(())
+    }
+
+    /// Ends the batch, if anything waits for that. How far publishing has come is worth a commit of
+    /// its own only `when_quiet`.
+    fn seal(&mut self, when_quiet: bool) -> Result<Option<Commit>> {
+        let mut changed = self.batch.bytes() > 0 || self.progress != self.saved;
+        if (changed || when_quiet) && self.effects.published.is_none() {
+            self.progress.published = self.shared.outbox.published();
+            changed |= self.progress != self.saved;
+        }
+        self.residents.end_batch();
+        if !changed && self.inputs == 0 {
+            return Ok(None);
+        }
+        if changed {
+            self.progress.clock = self.now;
+            self.batch.save_progress(&self.progress)?;
+            self.saved = self.progress.clone();
+        }
+        self.inputs = 0;
+        let Progress { cursor, epoch, .. } = self.progress;
+        Ok(Some(Commit {
+            batch: changed.then(|| self.batch.seal()),
+            effects: std::mem::take(&mut self.effects),
+            position: Position { cursor, epoch, percepts_processed: self.percepts_processed },
+        }))
+    }
+}

@@ -1,0 +1,105 @@
+//! Gathers the next commit, and reads the store as if that were already done.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Store;
+use super::keys::Key;
+use super::overlay::{Changes, Rows};
+use super::parcel::{Letter, Parcel};
+
+pub struct Batch {
+    store: Arc<Store>,
+    changes: Changes,
+    /// The batch before this one, which may still be on its way to the disk.
+    previous: Arc<Changes>,
+    events: Vec<u8>,
+    numbers: Range<u64>,
+    expired: Option<Range<Key>>,
+    bytes: usize,
+    scratch: Vec<u8>,
+}
+
+/// A batch that is ready for [`Journal::commit`](super::Journal::commit).
+pub struct Sealed {
+    pub(super) changes: Arc<Changes>,
+    pub(super) events: Parcel,
+    pub(super) expired: Option<Range<Key>>,
+}
+
+impl Sealed {
+    pub fn into_events(self) -> Parcel {
+        self.events
+    }
+}
+
+impl Batch {
+    pub(super) fn new(store: Arc<Store>, next_event: u64) -> Self {
+        Self {
+            store,
+            changes: Changes::new(),
+            previous: Arc::default(),
+            events: Vec::new(),
+            numbers: next_event..next_event,
+            expired: None,
+            bytes: 0,
+            scratch: Vec::new(),
+        }
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(Rows<'_>) -> T) -> T {
+        let overlay = self.store.overlay.read();
+        let layers = [&self.changes, &self.previous, &overlay.fresh, &overlay.frozen];
+        read(Rows { layers, table: &overlay.table })
+    }
+
+    pub(super) fn put(&mut self, key: Key, record: &impl Serialize) -> Result<()> {
+        self.scratch.clear();
+        rmp_serde::encode::write_named(&mut self.scratch, record)?;
+        self.bytes += key.len() + self.scratch.len();
+        self.changes.insert(key, Some(self.scratch.as_slice().into()));
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, key: Key) {
+        self.bytes += key.len();
+        self.changes.insert(key, None);
+    }
+
+    /// Has a range deleted bit by bit, outside the journal. Nothing may read it any more.
+    pub(super) fn expire(&mut self, range: Range<Key>) {
+        self.expired = Some(range);
+    }
+
+    /// The number that the next event will have.
+    pub fn next_event(&self) -> u64 {
+        self.numbers.end
+    }
+
+    pub fn post(&mut self, letter: &Letter<&[u8]>) {
+        letter.append_to(&mut self.events);
+        self.bytes += letter.body.len();
+        self.numbers.end += 1;
+    }
+
+    /// Roughly how much it holds, and 0 only if it is empty.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Ends this batch and begins the next. The one before must have been committed.
+    pub fn seal(&mut self) -> Sealed {
+        self.previous = Arc::new(std::mem::take(&mut self.changes));
+        self.bytes = 0;
+        let next = self.numbers.end..self.numbers.end;
+        let room = Vec::with_capacity(self.events.len());
+        let events = Parcel {
+            numbers: std::mem::replace(&mut self.numbers, next),
+            bytes: std::mem::replace(&mut self.events, room).into(),
+        };
+        Sealed { changes: self.previous.clone(), events, expired: self.expired.take() }
+    }
+}

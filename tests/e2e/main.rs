@@ -1,0 +1,22 @@
+//! The real binary against a real nats-server, which each test starts on a port of its own.
+
+mod cli;
+mod connection;
+mod contract;
+mod durability;
+mod examples;
+mod schemas;
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::Value;
+
+/// The events' types without the leading `intent.`.
+fn names(events: &[Value]) -> Vec<&str> {
+    events.iter().map(|event| &event["type"].as_str().unwrap()["intent.".len()..]).collect()
+}
+
+/// The titles of goals or intentions.
+fn titles(goals: &Value) -> Vec<&str> {
+    goals.as_array().unwrap().iter().map(|goal| goal["title"].as_str().unwrap()).collect()
+}

@@ -1,0 +1,79 @@
+//! The generated files are fresh, and what the daemon really sends fits them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use intentd::api::{OPERATIONS, Subjects, reference, schema};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn files_in(dir: &Path) -> Vec<PathBuf> {
+    let paths = dir.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn generated_files_are_fresh() {
+    let schemas = schema::files()
+        .into_iter()
+        .map(|(name, json)| (root().join("schemas").join(name), format!("{json:#}\n")));
+    let expected: BTreeMap<_, _> = schemas.chain([(root().join("docs/api.md"), reference::page())]).collect();
+    if std::env::var_os("REGENERATE").is_some() {
+        _ = std::fs::remove_dir_all(root().join("schemas"));
+        for (path, content) in &expected {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, content).unwrap();
+        }
+    }
+    for path in expected.keys().chain(&files_in(&root().join("schemas"))) {
+        let is_fresh = std::fs::read_to_string(path).ok().as_ref() == expected.get(path);
+        assert!(is_fresh, "{} is stale: run make schemas", path.display());
+    }
+}
+
+#[tokio::test]
+async fn real_messages_fit_the_schemas() {
+    let files: BTreeMap<_, _> = schema::files().into_iter().collect();
+    let check = |file: &str, message: &Value| {
+        let verdict = jsonschema::validate(&files[file], message);
+        assert!(verdict.is_ok(), "{file}: {verdict:?}");
+        assert!(!jsonschema::is_valid(&files[file], &json!([])), "{file} allows anything");
+    };
+    let rig = Rig::start(&[]).await;
+    let percept: Value = serde_json::from_str(include_str!("../../examples/exam.json")).unwrap();
+    check("percept.json", &percept);
+    rig.publish("u", "{}").await;
+    rig.command("u", "agent", "goal.create", json!({"goal_id": "h", "title": "h", "hobby": "Chess"})).await;
+    // Commands first, so that the queries have something to show.
+    for operation in
+        OPERATIONS.iter().cycle().skip_while(|it| it.kind.token() == "query").take(OPERATIONS.len())
+    {
+        let body = match operation.name {
+            "percept.submit" => percept.clone(),
+            "goal.create" => {
+                json!({"goal_id": "g", "title": "t", "due_at": "2099-01-01", "request_id": 1, "user_id": "u"})
+            }
+            "goal.update" => {
+                json!({"goal_id": "g", "description": null, "tags": ["a"], "expected_revision": 2})
+            }
+            "goal.drop" => json!({"goal_id": "h"}),
+            "goal.link" | "goal.unlink" => json!({"from": "g", "relation": "blocks", "to": "h"}),
+            "goal.list" | "goal.graph" => json!({"state": "all"}),
+            name if name.starts_with("goal.") => json!({"goal_id": "g"}),
+            _ => json!({}),
+        };
+        if operation.name == "goal.link" {
+            rig.command("u", "user", "goal.reopen", json!({"goal_id": "h"})).await;
+        }
+        check(&format!("operations/{}.request.json", operation.full_name()), &body);
+        let reply = rig.request(Subjects::default().operation(operation, "u", "user"), body).await;
+        check(&format!("operations/{}.reply.json", operation.full_name()), &reply);
+    }
+    check("error.json", &rig.query("u", "goal.get", json!({})).await);
+    rig.events().await.iter().for_each(|event| check("event.json", event));
+}

@@ -1,0 +1,10 @@
+//! The mind's behaviour, in virtual time, through the operations that callers use. Each test keeps
+//! its mind in a real store.
+
+mod arbiter;
+mod graph;
+mod lifecycle;
+mod percepts;
+mod properties;
+mod purity;
+mod sim;

@@ -1,0 +1,182 @@
+//! Random commands, percepts and time, checked after every step against what callers can see.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use crate::sim::*;
+
+const CAPS: [(&str, usize); 4] = [("theme", 1), ("project", 2), ("task", 3), ("maintenance", 1)];
+
+fn pick<'a>(random: &mut Rng, words: &'a str) -> &'a str {
+    random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
+}
+
+/// Does something at random, and returns the reply if there is one.
+fn act(sim: &mut Sim, random: &mut Rng) -> Value {
+    let (a, b) = (random.u8(..14), random.u8(..14));
+    let actor = pick(random, "user user operator planner agent curiosity_engine system_maintenance");
+    let later = (sim.now + span(pick(random, "1h 5h 2d"))).to_string();
+    let mut fields = match random.u8(..8) {
+        0 => json!({"parent_goal_id": b}),
+        1 => json!({"blocked_by": [b]}),
+        2 => json!({"due_at": later}),
+        3 => json!({"starts_at": later}),
+        4 => json!({"horizon": pick(random, "theme project task")}),
+        5 => json!({"progress": random.f64()}),
+        _ => json!({"priority": random.f64()}),
+    };
+    fields["goal_id"] = a.into();
+    match random.u8(..16) {
+        0..3 => sim.command(actor, "goal.create", with(fields, json!({"title": format!("goal {a}")}))),
+        3..5 => sim.command(actor, "goal.update", fields),
+        5 => sim.command(actor, "goal.pause", json!({"goal_id": a, "until": random.bool().then_some(later)})),
+        6..10 => {
+            let verb = pick(random, "activate resume resume complete drop reopen reopen reopen");
+            sim.command(actor, &format!("goal.{verb}"), json!({"goal_id": a}))
+        }
+        10..13 => {
+            let relation = pick(random, "decomposes_into decomposes_into blocks enables conflicts_with");
+            let name = pick(random, "goal.link goal.link goal.unlink");
+            sim.command(actor, name, json!({"from": a, "relation": relation, "to": b}))
+        }
+        13..15 => {
+            let kind = pick(random, "UserIntent Pattern RiskOrOpportunity CuriositySignal Social");
+            let action = pick(random, "propose propose propose pause resume complete cancel");
+            sim.perceive(
+                kind,
+                &format!("goal {a}"),
+                json!({"goal_action": action, "risk_score": random.f64()}),
+            )
+        }
+        _ => {
+            sim.pass(pick(random, "1m 3h 1d"));
+            Value::Null
+        }
+    }
+}
+
+fn text<'a>(value: &'a Value, key: &str) -> &'a str {
+    value[key].as_str().unwrap_or_default()
+}
+
+fn lane(goal: &Value) -> &str {
+    if goal["tier"] == "maintenance" { "maintenance" } else { text(goal, "horizon") }
+}
+
+fn check(goals: &[Value], edges: &[Value]) {
+    let by_id: BTreeMap<_, _> = goals.iter().map(|goal| (text(goal, "goal_id"), goal)).collect();
+    let pairs = |relation: &'static str| {
+        let edges = edges.iter().filter(move |edge| edge["relation"] == relation);
+        edges.map(|edge| (by_id[text(edge, "from")], by_id[text(edge, "to")]))
+    };
+    let is_active = |goal: &Value| goal["state"] == "active";
+    let active: Vec<&Value> = goals.iter().filter(|goal| is_active(goal)).collect();
+    let secondary = active.iter().filter(|goal| goal["tier"] == "secondary").count();
+    assert!(secondary <= 2);
+
+    let focus: Vec<_> = goals.iter().filter(|goal| goal["is_primary_focus"] == true).collect();
+    let best_tier = active.iter().map(|goal| text(goal, "tier")).filter(|tier| *tier != "maintenance").min();
+    assert_eq!(focus.iter().map(|goal| text(goal, "tier")).collect::<Vec<_>>(), Vec::from_iter(best_tier));
+
+    assert!(pairs("blocks").all(|(_, blocked)| !is_active(blocked)));
+    assert!(pairs("conflicts_with").all(|(a, b)| !is_active(a) || !is_active(b)));
+    for (parent, child) in pairs("decomposes_into") {
+        let cause = text(&parent["pause"], "cause");
+        assert!(!["caller", "parent", "review"].contains(&cause) || child["state"] == "paused", "{child}");
+        assert!(parent["origin"] != "user" || child["origin"] == "user");
+    }
+
+    // Goals can be finished one by one: nothing waits for itself.
+    let (mut started, mut done) = (BTreeSet::new(), BTreeSet::new());
+    for _ in 0..2 * goals.len() {
+        for (id, goal) in &by_id {
+            let to_here = |relation| {
+                pairs(relation).filter(|(_, to)| to == goal).map(|(from, _)| text(from, "goal_id"))
+            };
+            if !started.contains(id)
+                && to_here("blocks").all(|it| done.contains(it))
+                && to_here("decomposes_into").all(|it| started.contains(it))
+            {
+                started.insert(*id);
+            }
+            let mut children = pairs("decomposes_into").filter(|(from, _)| from == goal);
+            if !done.contains(id)
+                && started.contains(id)
+                && children.all(|(_, child)| done.contains(text(child, "goal_id")))
+            {
+                done.insert(*id);
+            }
+        }
+        if done.len() == goals.len() {
+            break;
+        }
+    }
+    assert_eq!(done.len(), goals.len(), "a deadlock");
+
+    for (name, cap) in CAPS {
+        let seated = active.iter().filter(|goal| lane(goal) == name).count();
+        assert!(seated <= cap);
+        let waits = |goal: &&Value| goal["waiting_for"] == "arbiter" || goal["pause"]["cause"] == "arbiter";
+        for goal in goals.iter().filter(waits).filter(|goal| lane(goal) == name) {
+            let opposed =
+                pairs("conflicts_with").any(|(a, b)| a == goal && is_active(b) || b == goal && is_active(a));
+            let capped = goal["tier"] == "secondary" && secondary == 2;
+            assert!(seated == cap || opposed || capped, "a slot is free for {goal}");
+        }
+    }
+}
+
+#[test]
+fn the_rules_hold_whatever_happens() {
+    let mut refused = 0;
+    for seed in 0..12 {
+        println!("seed {seed}");
+        let caps = [
+            ("themes", "1"),
+            ("projects", "2"),
+            ("tasks", "3"),
+            ("maintenance", "1"),
+            ("secondary", "2"),
+            ("secondary_waiting", "4"),
+        ];
+        let keys = caps.map(|(cap, _)| format!("arbiter.caps.{cap}"));
+        let mut sim =
+            Sim::with(&keys.iter().zip(caps).map(|(key, (_, n))| (key.as_str(), n)).collect::<Vec<_>>());
+        let mut random = Rng::with_seed(seed);
+        // What a planner knows from the events alone.
+        let (mut intentions, mut focus, mut revisions) = (BTreeSet::new(), Value::Null, BTreeMap::new());
+        let mut goals = Vec::new();
+        for step in 0..250 {
+            let reply = act(&mut sim, &mut random);
+            let before = std::mem::replace(&mut goals, sim.goals("open"));
+            if code(&reply) != "ok" {
+                refused += 1;
+                assert_eq!((&before, sim.events.len()), (&goals, 0), "{reply}");
+            }
+            for mut event in std::mem::take(&mut sim.events) {
+                let id = text(&event["intention"], "goal_id").to_owned();
+                match text(&event, "type") {
+                    "intention.adopted" => assert!(intentions.insert(id)),
+                    "intention.released" => assert!(intentions.remove(&id)),
+                    "intention.updated" => assert!(intentions.contains(&id)),
+                    "intention.focused" => focus = event["intention"]["goal_id"].take(),
+                    _ => {
+                        let revision =
+                            revisions.entry(text(&event["goal"], "goal_id").to_owned()).or_insert(0);
+                        *revision += 1;
+                        assert_eq!(event["goal"]["revision"], *revision);
+                    }
+                }
+            }
+            let active = goals.iter().filter(|goal| goal["state"] == "active");
+            assert_eq!(intentions, active.map(|goal| text(goal, "goal_id").to_owned()).collect());
+            assert_eq!(focus, sim.query("intention.focus", json!({}))["intention"]["goal_id"]);
+            check(&goals, sim.query("goal.graph", json!({}))["edges"].as_array().unwrap());
+            if step % 40 == 0 {
+                sim.reload();
+            }
+        }
+    }
+    assert!((300..2000).contains(&refused), "{refused} of 3000 were refused, which tests too little");
+}

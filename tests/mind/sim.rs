@@ -1,0 +1,207 @@
+//! One user's mind on a real store, with a clock that the test moves.
+
+use std::sync::Arc;
+
+use intentd::api::intake::Arrival;
+use intentd::api::{Call, Request};
+use intentd::mind::rules::Rules;
+use intentd::mind::terms::UserId;
+use intentd::mind::{Lens, Mind, Outcome, Scope, World};
+use intentd::settings::Settings;
+use intentd::store::{Batch, Journal, Progress, Store, StoredArchive};
+use intentd::time::{Moment, Span, Timestamp};
+pub use serde_json::{Value, json};
+
+pub const START: &str = "2027-01-04T09:00:00Z";
+
+pub struct Sim {
+    pub mind: Mind,
+    pub now: Timestamp,
+    /// Each is the event's `data`, with its name under `type`.
+    pub events: Vec<Value>,
+    rules: Rules,
+    user: UserId,
+    journal: Journal,
+    batch: Batch,
+    progress: Progress,
+    percepts: u64,
+    _dir: tempfile::TempDir,
+}
+
+pub fn span(text: &str) -> Span {
+    Span::try_from(text.to_owned()).unwrap()
+}
+
+pub fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+/// The error code of a reply, or "ok".
+pub fn code(reply: &Value) -> &str {
+    reply["error"]["code"].as_str().unwrap_or("ok")
+}
+
+impl Sim {
+    pub fn new() -> Self {
+        Self::with(&[])
+    }
+
+    pub fn with(settings: &[(&str, &str)]) -> Self {
+        let flags: Vec<_> = settings.iter().map(|(key, value)| (*key, value.to_string())).collect();
+        let rules = Settings::load(None, [], &flags).unwrap().rules();
+        let dir = tempfile::tempdir().unwrap();
+        let store = Arc::new(Store::open(dir.path(), 1 << 20).unwrap());
+        let (journal, mut batch) = Journal::open(store, 1 << 16).unwrap();
+        let (user, now) = (UserId::new("u").unwrap(), Moment::parse(START).unwrap().exact().unwrap());
+        let mut progress = Progress::default();
+        batch.turn_buckets(&mut progress, now, span("7d"));
+        let mind = Mind::new(batch.read(|rows| rows.state(&user, 1)).unwrap(), &rules, now);
+        Self { mind, now, events: Vec::new(), rules, user, journal, batch, progress, percepts: 0, _dir: dir }
+    }
+
+    fn step<T>(&mut self, work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome)) -> T {
+        let (now, rules) = (self.now, &self.rules);
+        let (result, outcome) = self.batch.read(|rows| {
+            let archive = StoredArchive::new(Some(rows), &self.user);
+            let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
+            let world = |archive| World { rules, archive, now, received: now, epoch: 1, seed: 7 };
+            let result = work(&mut self.mind, world(&archive));
+            archive.lend(|_| result).unwrap()
+        });
+        self.batch.save(&self.user, &outcome).unwrap();
+        if let Some((source, id)) = &outcome.seen {
+            self.batch.remember(&self.progress, &self.user, ["percept", source, id], now, &()).unwrap();
+        }
+        for event in &outcome.events {
+            let (noun, verb) = event.name();
+            self.events.push(with(json!(event), json!({"type": format!("{noun}.{verb}")})));
+        }
+        result
+    }
+
+    /// Moves the clock, and wakes the mind only at the times that it asked for.
+    pub fn pass(&mut self, time: &str) {
+        let end = self.now + span(time);
+        while let Some(at) = self.mind.state().head.wake_at.filter(|at| *at <= end) {
+            assert!(at > self.now, "a wake time must lie ahead");
+            self.now = at;
+            self.step(|mind, world| ((), mind.wake(world).unwrap()));
+        }
+        self.now = end;
+    }
+
+    /// Commits, and loads the mind from the store again.
+    pub fn reload(&mut self) {
+        self.journal.commit(Some(&self.batch.seal())).unwrap();
+        let state = self.batch.read(|rows| rows.state(&self.user, 1)).unwrap();
+        assert_eq!((state.head, state.goals()), (self.mind.state().head, self.mind.state().goals()));
+        self.mind = Mind::new(state, &self.rules, self.now);
+    }
+
+    fn request(&mut self, kind: &str, rest: &str, body: Value) -> Value {
+        let reply = match Request::new(kind, rest).read(body.to_string().as_bytes(), None, &self.rules.limits)
+        {
+            Err(refusal) => return json!({"error": refusal}),
+            Ok(Call::Order(order)) => self.step(|mind, world| order.carry_out(mind, world)),
+            Ok(Call::Ask(user, question)) => self.batch.read(|rows| {
+                let lens = Lens { state: self.mind.state(), rules: &self.rules, now: self.now };
+                let archive = StoredArchive::new(Some(rows), &user);
+                archive.lend(|archive| (question.answer)(&Scope { lens, archive, room: 1 << 20 })).unwrap()
+            }),
+            Ok(_) => unreachable!(),
+        };
+        serde_json::from_str(&reply.body).unwrap()
+    }
+
+    pub fn query(&mut self, name: &str, body: Value) -> Value {
+        self.request("query", &format!("u.{name}"), body)
+    }
+
+    pub fn command(&mut self, actor: &str, name: &str, body: Value) -> Value {
+        self.request("command", &format!("u.{actor}.{name}"), body)
+    }
+
+    /// A command that must succeed.
+    #[track_caller]
+    pub fn must(&mut self, actor: &str, name: &str, body: Value) -> Value {
+        let reply = self.command(actor, name, body);
+        assert_eq!(code(&reply), "ok", "{name}: {reply}");
+        reply
+    }
+
+    /// Creates a goal whose id is also its title.
+    #[track_caller]
+    pub fn create(&mut self, actor: &str, id: &str, fields: Value) -> Value {
+        self.must(actor, "goal.create", with(json!({"goal_id": id, "title": id}), fields))["goal"].take()
+    }
+
+    /// A lifecycle command such as `pause`. Returns its error code, or "ok".
+    pub fn act(&mut self, actor: &str, verb: &str, id: &str) -> String {
+        code(&self.command(actor, &format!("goal.{verb}"), json!({"goal_id": id}))).into()
+    }
+
+    pub fn link(&mut self, from: &str, relation: &str, to: &str) -> Value {
+        self.command("user", "goal.link", json!({"from": from, "relation": relation, "to": to}))
+    }
+
+    /// A percept with a fresh id. `kind` is its type without "Event".
+    pub fn percept(&mut self, kind: &str, summary: &str, fields: Value) -> Value {
+        self.percepts += 1;
+        let percept = json!({
+            "percept_id": self.percepts,
+            "percept_type": format!("{kind}Event"),
+            "source_component": "sensor",
+            "summary_text": summary,
+        });
+        with(percept, fields)
+    }
+
+    /// Submits a percept and returns the reply.
+    pub fn perceive(&mut self, kind: &str, summary: &str, fields: Value) -> Value {
+        let percept = self.percept(kind, summary, fields);
+        self.command("user", "percept.submit", percept)
+    }
+
+    /// Takes a message as if from the stream.
+    pub fn deliver(&mut self, address: &str, body: &[u8]) {
+        let arrival = Arrival::read(address, body, None, 1, &self.rules.limits);
+        self.step(|mind, world| ((), arrival.take_effect(mind, world)));
+    }
+
+    pub fn goal(&mut self, id: &str) -> Value {
+        self.query("goal.get", json!({"goal_id": id}))["goal"].take()
+    }
+
+    pub fn goals(&mut self, state: &str) -> Vec<Value> {
+        self.query("goal.list", json!({"state": state}))["goals"].as_array().unwrap().clone()
+    }
+
+    /// The goal's state, and after a slash what holds it back, as in `paused/blocker`.
+    pub fn state(&mut self, id: &str) -> String {
+        let goal = self.goal(id);
+        let cause = goal["pause"]["cause"].as_str().or(goal["waiting_for"].as_str());
+        [goal["state"].as_str(), cause].into_iter().flatten().collect::<Vec<_>>().join("/")
+    }
+
+    /// The titles of the intentions, sorted.
+    pub fn active(&mut self) -> Vec<String> {
+        let mut titles: Vec<_> =
+            self.goals("active").iter().map(|it| it["title"].as_str().unwrap().into()).collect();
+        titles.sort();
+        titles
+    }
+
+    pub fn focus(&mut self) -> Value {
+        self.query("intention.focus", json!({}))["intention"]["title"].take()
+    }
+
+    /// The events since the last call, each as its name and its goal's title.
+    pub fn told(&mut self) -> Vec<String> {
+        let line = |event: Value| {
+            let title = event["goal"]["title"].as_str().or(event["intention"]["title"].as_str());
+            format!("{} {}", event["type"].as_str().unwrap(), title.unwrap_or("-"))
+        };
+        self.events.drain(..).map(line).collect()
+    }
+}
