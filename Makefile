@@ -5,7 +5,7 @@ VENV := .venv/installed
 # Builds the daemon and serves. ARGS are passed to `intentd serve`.
 run: broker
 	cargo build --release --locked
-	target/release/intentd serve $(ARGS)
+	target/release/intentd serve --policy config/policy $(ARGS)
 
 test: broker $(VENV)
 	cargo test --locked
@@ -18,7 +18,7 @@ lint: $(VENV)
 	.venv/bin/mypy --strict examples
 	.venv/bin/shellcheck .ci/run scripts/*
 
-# ARGS choose among the parts: drain latency queries large million disk.
+# ARGS choose among the parts: drain latency queries policy large million disk.
 bench: broker
 	scripts/install postgresql
 	cargo bench --locked --bench daemon -- $(ARGS)

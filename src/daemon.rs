@@ -10,9 +10,10 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::bus::intake::Intake;
+use crate::bus::janitor::Janitor;
 use crate::bus::local::LocalBroker;
 use crate::bus::publisher::Publisher;
-use crate::bus::service::{Service, check_alone};
+use crate::bus::service::{Service, check_alone, reload};
 use crate::bus::{Link, redacted_url};
 use crate::engine::Engine;
 use crate::health::Health;
@@ -32,10 +33,18 @@ struct Parts {
 
 pub async fn serve(settings: &Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     let (engine, mut writer_end) = Engine::start(&settings.store.data_dir()?, settings)?;
     let health = Health::serve(settings.http.address).await?;
     let mut parts = Parts::default();
+    let reloads = async {
+        loop {
+            hangup.recv().await;
+            _ = reload(&engine, settings);
+        }
+    };
     let result = tokio::select! {
+        never = reloads => never,
         Err(error) = parts.run(settings, &engine, &health) => Err(error),
         end = &mut writer_end => {
             // Whether the last batch is on disk is unknown, so nothing more may be answered.
@@ -56,6 +65,11 @@ pub async fn serve(settings: &Settings) -> Result<()> {
         broker.stop().await;
     }
     result.and(written)
+}
+
+/// `intentd compact`. Returns the size of the store before and after.
+pub fn compact(settings: &Settings) -> Result<(u64, u64)> {
+    crate::store::compact(&settings.store.data_dir()?)
 }
 
 impl Parts {
@@ -82,12 +96,16 @@ impl Parts {
             engine.start_timers();
             let publisher = self.publisher.insert(tokio::spawn(publisher.run()));
             let intake = self.intake.insert(tokio::spawn(intake.run()));
-            let service = self.service.insert(Service::subscribe(requests.clone(), engine.clone()).await?);
+            let service = self
+                .service
+                .insert(Service::subscribe(requests.clone(), engine.clone(), settings.clone()).await?);
+            let janitor = Janitor { link: requests.clone(), engine: engine.clone() };
             health.set_ready(Some(requests.client));
             tracing::info!(broker = redacted_url(nats), data_dir = %data_dir.display(), "ready");
             tokio::select! {
                 end = publisher => end?,
                 end = intake => end?,
+                end = janitor.run() => end,
                 () = service.run() => Err(anyhow!("the broker closed the service's connection")),
             }
         };

@@ -9,6 +9,7 @@ pub mod daemon;
 pub mod engine;
 mod health;
 pub mod mind;
+mod policy_files;
 pub mod settings;
 pub mod store;
 pub mod time;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::api::Subjects;
 use crate::mind::limits::Limits;
-use crate::mind::rules::{ArbiterRules, PerceptRules, Rules};
+use crate::mind::rules::{ArbiterRules, PerceptRules, Rules, ValueRules};
 use crate::time::Span;
 
 const DEFAULTS: &str = include_str!("../config/default.toml");
@@ -24,6 +24,7 @@ pub struct Settings {
     pub limits: Limits,
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
+    pub policy: ValueRules,
 }
 
 /// It holds secrets, so it has no `Debug`.
@@ -112,8 +113,15 @@ impl Settings {
         Ok(())
     }
 
-    pub fn rules(&self) -> Rules {
-        Rules { limits: self.limits.clone(), percepts: self.percepts.clone(), arbiter: self.arbiter.clone() }
+    /// Reads the policy's files as they are now.
+    pub fn rules(&self) -> anyhow::Result<Rules> {
+        Ok(Rules {
+            limits: self.limits.clone(),
+            percepts: self.percepts.clone(),
+            arbiter: self.arbiter.clone(),
+            values: self.policy.clone(),
+            policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
+        })
     }
 }
 

@@ -132,6 +132,20 @@ impl TryFrom<String> for Span {
     }
 }
 
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "examples": ["90s", "6h", "14d"], "format": "span"})
+    }
+}
+
 impl Add<Span> for Timestamp {
     type Output = Self;
 
@@ -157,12 +171,26 @@ impl Sub for Timestamp {
 }
 
 /// An IANA time zone, such as `Europe/Berlin`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(inline)]
 pub struct Zone(jiff::tz::TimeZone);
 
 impl Zone {
     pub const UTC: Self = Self(jiff::tz::TimeZone::UTC);
+
+    /// What the clocks here show at an instant.
+    fn local(&self, at: Timestamp) -> NaiveDateTime {
+        let offset = jiff::Timestamp::from_millisecond(at.0).map_or(0, |at| self.0.to_offset(at).seconds());
+        DateTime::from_timestamp_millis(at.0 + i64::from(offset) * 1000).unwrap_or_default().naive_utc()
+    }
+
+    /// The first instant after `after` at which the clocks here show this time.
+    pub fn next(&self, time: TimeOfDay, after: Timestamp) -> Timestamp {
+        let days = self.local(after).date().iter_days().take(3);
+        let mut instants = days.map(|day| self.instant(day.and_time(time.0)));
+        instants.find(|at| *at > after).unwrap_or(after + Span::hours(24))
+    }
 
     /// When the clocks here show `local`. A time that daylight saving skips moves forward, and one
     /// that it repeats is the first of the two.
@@ -182,6 +210,36 @@ impl TryFrom<String> for Zone {
         jiff::tz::TimeZone::get(&name)
             .map(Self)
             .map_err(|_| format!("{name:?} is not a time zone such as UTC or Europe/Berlin"))
+    }
+}
+
+impl From<Zone> for String {
+    fn from(zone: Zone) -> Self {
+        zone.0.iana_name().unwrap_or("UTC").into()
+    }
+}
+
+/// A time on the clock, such as `22:00`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(inline)]
+pub struct TimeOfDay(NaiveTime);
+
+impl TryFrom<String> for TimeOfDay {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let text = if text.trim() == "24:00" { "00:00" } else { text.trim() };
+        let time =
+            ["%H:%M", "%H:%M:%S"].iter().find_map(|format| NaiveTime::parse_from_str(text, format).ok());
+        time.map(Self).ok_or_else(|| format!("{text:?} is not a time of day such as 07:30 or 22:00"))
+    }
+}
+
+impl From<TimeOfDay> for String {
+    fn from(TimeOfDay(time): TimeOfDay) -> Self {
+        let text = time.to_string();
+        text.strip_suffix(":00").unwrap_or(&text).into()
     }
 }
 

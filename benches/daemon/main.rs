@@ -1,5 +1,5 @@
 //! Measures the release binary on default settings, beside its baselines, and prints each figure
-//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `large`,
+//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `policy`, `large`,
 //! `million` and `disk`. `SEED` repeats a run.
 
 mod bus;
@@ -10,6 +10,13 @@ mod workload;
 
 use std::time::{Duration, Instant};
 
+use intentd::mind::goal::{Details, Origin};
+use intentd::mind::terms::UserId;
+use intentd::mind::values::gate::targets;
+use intentd::mind::values::item::Matter;
+use intentd::mind::{Lens, State};
+use intentd::settings::Settings;
+use intentd::time::Timestamp;
 use serde_json::json;
 
 use self::bus::{fill, percept_to_event, request_rate, round_trips};
@@ -55,6 +62,9 @@ async fn main() {
     }
     if wanted("queries") {
         queries(seed).await;
+    }
+    if wanted("policy") {
+        policy(seed);
     }
     if wanted("large") {
         one_large_user(seed).await;
@@ -173,6 +183,35 @@ async fn queries(seed: u64) {
     report("Both while 10,000 percepts/s flow, p99", timings.quantile(0.99), "ms", Target::AtMost(10.0));
     load.join().unwrap();
     echo.join().unwrap();
+}
+
+/// From a goal's words to its evaluation, as the gate does it.
+fn policy(seed: u64) {
+    let rules = Settings::load(None, [], &[]).unwrap().rules().unwrap();
+    let state = State::new(UserId::nobody(), 1);
+    let judge = Lens { state: &state, rules: &rules, now: Timestamp::now() }.judge();
+    let matter = |percept: Percept| {
+        let body: serde_json::Value = serde_json::from_slice(&percept.body).unwrap();
+        let origin = if body["percept_type"] == "UserIntentEvent" { Origin::User } else { Origin::Curiosity };
+        let details = Details {
+            tags: serde_json::from_value(body["topic_tags"].clone()).unwrap(),
+            ..Details::default()
+        };
+        Matter { origin: Some(origin), title: Some(percept.title.into()), details, ..Matter::default() }
+    };
+    let matters: Vec<Matter> = Workload::new(seed, 2000).seed_goals(10).map(matter).collect();
+    let mut held = 0;
+    let round = |_| {
+        let start = Instant::now();
+        let decisions =
+            matters.iter().map(|it| judge.evaluate(targets(it.origin != Some(Origin::User)), it).0.decision);
+        held = decisions.filter(|decision| decision.holds()).count();
+        start.elapsed() / matters.len() as u32
+    };
+    let median = bus::Timings::new((0..21).map(round).collect()).quantile(0.5);
+    let what =
+        format!("A policy decision, {:.0}% of them a hold", 100.0 * held as f64 / matters.len() as f64);
+    report(&what, median * 1e3, "µs", Target::AtMost(2.0));
 }
 
 async fn one_large_user(seed: u64) {

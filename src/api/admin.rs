@@ -21,6 +21,8 @@ pub struct Status {
     pub percept_lag: u64,
     /// Events that are committed, and not yet stored in their stream.
     pub outbox_pending: u64,
+    /// Erasures and ephemeral percepts whose messages have yet to leave the streams.
+    pub deletions_pending: u64,
     pub minds_in_memory: usize,
 }
 
@@ -47,4 +49,16 @@ pub struct User {
     pub epoch: u64,
     /// The `userseq` of their last event.
     pub seq: u64,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reload {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Reloaded {
+    /// False if the files were as before.
+    pub changed: bool,
+    pub rails: usize,
+    pub defaults: usize,
 }

@@ -34,6 +34,7 @@ impl Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EventId {
     pub store: u64,
+    /// The highest that any user has reached.
     pub epoch: u64,
     /// Counts the store's events.
     pub number: u64,
@@ -83,7 +84,33 @@ pub struct Envelope<'a> {
     pub data: &'a Event,
 }
 
+impl<'a> Envelope<'a> {
+    pub fn new(
+        id: &'a str,
+        time: Timestamp,
+        userid: &'a UserId,
+        (epoch, userseq): (u64, u64),
+        cause: &'a Cause,
+        data: &'a Event,
+    ) -> Self {
+        Self {
+            specversion: "1.0",
+            id,
+            source: "intentd",
+            event_type: event_type(data.name()),
+            subject: data.goal_id(),
+            time,
+            userid,
+            epoch,
+            userseq,
+            causeid: cause.id.as_ref(),
+            traceparent: cause.traceparent.as_deref(),
+            data,
+        }
+    }
+}
+
 /// It does not change with the subject prefix.
-pub fn event_type((noun, verb): (&str, &str)) -> String {
+fn event_type((noun, verb): (&str, &str)) -> String {
     ["intent.", noun, ".", verb].concat()
 }

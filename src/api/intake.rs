@@ -1,17 +1,20 @@
 //! From a message in the percept stream to work that the engine can do.
 
+use bytes::Bytes;
+
 use super::envelope::Cause;
 use super::request::same_user;
-use crate::mind::limits::Limits;
 use crate::mind::percept::Percept;
-use crate::mind::refusal::{Code, Result, quoted};
+use crate::mind::refusal::{Code, Refusal, Result, quoted};
+use crate::mind::rules::Rules;
 use crate::mind::terms::{Actor, Id, UserId};
-use crate::mind::{Mind, Outcome, Speaker, World};
+use crate::mind::{Lens, Mind, Outcome, Speaker, World};
 
 pub struct Arrival {
     pub user: UserId,
     pub cause: Cause,
-    stream_seq: u64,
+    pub stream_seq: u64,
+    message: Bytes,
     percept: Result<Percept>,
 }
 
@@ -19,11 +22,12 @@ impl Arrival {
     /// `address` is the end of the subject: `<user>` or `<user>.<source>`.
     pub fn read(
         address: &str,
-        body: &[u8],
+        message: Bytes,
         traceparent: Option<&str>,
         stream_seq: u64,
-        limits: &Limits,
+        rules: &Rules,
     ) -> Self {
+        let (body, limits) = (&message[..], &rules.limits);
         let (token, source) = address.split_once('.').map_or((address, None), |(a, b)| (a, Some(b)));
         let user = UserId::new(token);
         let percept = (|| {
@@ -34,6 +38,11 @@ impl Arrival {
             let percept = Percept::read(body, limits)?;
             same_user(user, percept.user_id.as_ref())?;
             match source.filter(|source| *source != &*percept.source_component) {
+                None if percept.is_user_intent() && !rules.values.believes(source) => Err(Code::Forbidden
+                    .at(
+                        "source_component",
+                        "a user's intent must come on the subject of one of policy.user_intent_sources",
+                    )),
                 None => Ok(percept),
                 Some(source) => Err(Code::Invalid.at(
                     "source_component",
@@ -50,21 +59,32 @@ impl Arrival {
             Err(_) => Percept::salvage_id(body, limits).or_else(|| Id::new(&format!("stream:{stream_seq}"))),
         };
         let cause = id.map(|id| Cause::new(id, traceparent)).unwrap_or_default();
-        Self { user: user.unwrap_or_else(UserId::nobody), cause, stream_seq, percept }
+        Self { user: user.unwrap_or_else(UserId::nobody), cause, stream_seq, message, percept }
     }
 
     /// Lets the percept take effect, or says why it cannot.
     pub fn take_effect(self, mind: &mut Mind, world: World<'_>) -> Outcome {
-        let speaker = Speaker::new(Actor::Arbiter, world.now);
-        let refusal =
-            match self.percept.map(|it| mind.apply(world, speaker.clone(), |turn| turn.perceive(it))) {
-                Ok((Ok(_), outcome)) => return outcome,
-                Ok((Err(refusal), _)) | Err(refusal) => refusal,
-            };
-        mind.apply(world, speaker, |turn| {
+        if mind.state().head.erased_through.is_some_and(|through| world.stamp <= through) {
+            return Outcome::default();
+        }
+        let lens = Lens { state: mind.state(), rules: world.rules, now: world.now };
+        let may_be_kept = lens.must_not_be_ephemeral(&self.message);
+        let (ephemeral, speaker) = (may_be_kept.is_err(), Speaker::new(Actor::Arbiter, world.now));
+        let perceive =
+            |percept| mind.apply(world, speaker.clone(), |turn| turn.perceive(percept).map_err(unaudited));
+        let refusal = match may_be_kept.and(self.percept).map(perceive) {
+            Ok((Ok(_), outcome)) => return outcome,
+            Ok((Err(refusal), _)) | Err(refusal) => refusal,
+        };
+        let (_, outcome) = mind.apply(world, speaker, |turn| {
             turn.reject(refusal, self.stream_seq);
             Ok(())
-        })
-        .1
+        });
+        Outcome { ephemeral, ..outcome }
     }
+}
+
+/// The outcome of a refused percept is not kept, so it must hold no entry of the audit log.
+fn unaudited(refusal: Refusal) -> Refusal {
+    Refusal { policy: None, ..refusal }
 }

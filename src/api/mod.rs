@@ -2,11 +2,13 @@
 //! reference all come from [`OPERATIONS`]. Nothing here knows how a message travels.
 
 pub mod admin;
+pub mod cases;
 pub mod envelope;
 pub mod intake;
 pub mod reference;
 mod reply;
 mod request;
+pub mod sandbox;
 pub mod schema;
 mod subjects;
 
@@ -26,6 +28,13 @@ use crate::mind::hobby::ListHobbies;
 use crate::mind::percept::Percept;
 use crate::mind::reading::read;
 use crate::mind::refusal::Result;
+use crate::mind::user::{Erase, Export};
+use crate::mind::values::amendment::SuggestRule;
+use crate::mind::values::audit::ListAudit;
+use crate::mind::values::consent::{ListConsents, RecordConsent};
+use crate::mind::values::evaluate::Evaluate;
+use crate::mind::values::profile::{GetProfile, SetProfile};
+use crate::mind::values::rulebook::{ListRules, RemoveRule, SetRule};
 use crate::mind::{Command, Query};
 
 #[rustfmt::skip]
@@ -36,6 +45,13 @@ pub const OPERATIONS: &[Operation] = &[
     query::<GetGoal>("goal.get", "Show one goal and its history."),
     query::<GetGraph>("goal.graph", "Show goals and the links between them."),
     query::<ListHobbies>("hobby.list", "List the agent's hobbies."),
+    query::<Evaluate>("policy.evaluate", "Ask whether a goal, plan, skill, signal, fact or explanation is acceptable."),
+    query::<ListConsents>("consent.list", "List the goals that wait for consent, and the answers in force."),
+    query::<GetProfile>("profile.get", "Show the user's value profile."),
+    query::<ListRules>("rule.list", "List the rules in force for the user."),
+    query::<ListAudit>("audit.list", "List blocks, consents, and changes to rules and profile."),
+    query::<Export>("user.export", "Return all that the store holds about the user."),
+
     command::<Percept>("percept.submit", "Apply a percept at once, and see what it did."),
     command::<CreateGoal>("goal.create", "Create a goal, or reinforce the open one that says the same."),
     command::<UpdateGoal>("goal.update", "Change the fields of an open goal."),
@@ -47,8 +63,16 @@ pub const OPERATIONS: &[Operation] = &[
     command::<ReopenGoal>("goal.reopen", "Open a closed goal again.").for_the_user_only(),
     command::<LinkGoals>("goal.link", "Link two goals."),
     command::<UnlinkGoals>("goal.unlink", "Remove a link."),
+    command::<RecordConsent>("consent.record", "Grant, deny or revoke consent.").for_the_user_only(),
+    command::<SetProfile>("profile.set", "Change the user's value profile.").for_the_user_only(),
+    command::<SetRule>("rule.set", "Add a rule, or change one of the user's or a default.").for_the_user_only(),
+    command::<RemoveRule>("rule.remove", "Undo an amendment, or remove one of the user's rules.").for_the_user_only(),
+    command::<SuggestRule>("rule.suggest", "Suggest a change to a rule, which `allow_amend` may apply."),
+    command::<Erase>("user.erase", "Remove all that is held about the user.").for_the_user_only(),
+
     admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Call::Status)),
     admin::<admin::ListUsers, admin::Users>("users", "List the users of whom anything is stored.", |body| read(body).map(Call::Users)),
+    admin::<admin::Reload, admin::Reloaded>("reload", "Read the policy's files again.", |body| read(body).map(Call::Reload)),
 ];
 
 pub struct Operation {
@@ -66,7 +90,7 @@ pub struct Operation {
 #[derive(Clone, Copy)]
 pub enum Kind {
     Query(fn(Value) -> Result<Question>),
-    Command(fn(Value, Option<u64>) -> Result<request::Task>),
+    Command(fn(Value, &[u8], Option<u64>) -> Result<request::Task>),
     Admin(fn(Value) -> Result<Call>),
 }
 

@@ -60,6 +60,8 @@ impl Code {
             Self::Invalid => 400,
             Self::Forbidden => 403,
             Self::NotFound => 404,
+            Self::NeedsConsent => 428,
+            Self::BlockedByPolicy => 451,
             Self::Conflict => 409,
             Self::Limit => 413,
             Self::Unavailable => 503,

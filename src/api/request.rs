@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::admin::{GetStatus, ListUsers};
+use super::admin::{GetStatus, ListUsers, Reload};
 use super::envelope::Cause;
 use super::{Kind, OPERATIONS, Operation, Reply};
 use crate::mind::limits::Limits;
@@ -20,6 +20,7 @@ pub enum Call {
     Order(Order),
     Status(GetStatus),
     Users(ListUsers),
+    Reload(Reload),
 }
 
 /// A query, whatever its type.
@@ -33,6 +34,7 @@ type Work = dyn FnOnce(&mut Mind, World<'_>, Speaker) -> (Reply, Outcome) + Send
 /// A command, whatever its type.
 pub struct Task {
     cause: Option<Id>,
+    erases: bool,
     work: Box<Work>,
 }
 
@@ -43,6 +45,8 @@ pub struct Order {
     pub cause: Cause,
     /// The `request_id`, and a hash of what was asked under it.
     pub once: Option<(Id, u64)>,
+    /// For an erasure, the broker's stamp on the last percept that it covers. The bus fills it in.
+    pub erases_through: Option<i64>,
     work: Box<Work>,
 }
 
@@ -64,27 +68,38 @@ impl Question {
 }
 
 impl Task {
-    pub(super) fn read<C: Command>(body: Value, expected_revision: Option<u64>) -> Result<Self> {
+    pub(super) fn read<C: Command>(
+        body: Value,
+        message: &[u8],
+        expected_revision: Option<u64>,
+    ) -> Result<Self> {
         let command: C = read(body)?;
-        let cause = command.cause().cloned();
+        let (cause, message) = (command.cause().cloned(), message.to_vec());
         let work = move |mind: &mut Mind, world: World<'_>, speaker| {
             let (result, outcome) = mind.apply(world, speaker, |turn| {
+                if !C::ABOUT_POLICY {
+                    turn.lens().must_not_be_ephemeral(&message)?;
+                }
                 if let Some(revision) = expected_revision {
                     let no_goal = || Code::Invalid.at("expected_revision", "this request names no goal");
                     turn.expect_revision(command.target().ok_or_else(no_goal)?, revision)?;
                 }
-                command.apply(turn)
+                let reply = command.apply(turn)?;
+                if !C::MAY_BE_BLOCKED {
+                    turn.refuse_blocked()?;
+                }
+                Ok(reply)
             });
             (Reply::new(result, Some(&outcome.head)), outcome)
         };
-        Ok(Self { cause, work: Box::new(work) })
+        Ok(Self { cause, erases: C::ERASES, work: Box::new(work) })
     }
 }
 
 impl Order {
     pub fn carry_out(self, mind: &mut Mind, world: World<'_>) -> (Reply, Outcome) {
-        let now: Timestamp = world.now;
-        (self.work)(mind, world, Speaker::new(self.actor, now))
+        let world = World { stamp: self.erases_through.unwrap_or_default(), ..world };
+        (self.work)(mind, world, Speaker::new(self.actor, world.now))
     }
 }
 
@@ -111,9 +126,9 @@ impl<'a> Request<'a> {
         Self { kind, user: UserId::new(user), actor, name, operation }
     }
 
-    pub fn read(&self, body: &[u8], traceparent: Option<&str>, limits: &Limits) -> Result<Call> {
+    pub fn read(&self, message: &[u8], traceparent: Option<&str>, limits: &Limits) -> Result<Call> {
         let operation = &OPERATIONS[self.operation.ok_or_else(|| self.unknown())?];
-        let mut body = match body.trim_ascii() {
+        let mut body = match message.trim_ascii() {
             [] | b"{}" => Map::new(),
             json => serde_json::from_str(limits.message(json)?)
                 .map_err(|error| Code::Invalid.because(format!("the body is not valid JSON: {error}")))?,
@@ -128,10 +143,17 @@ impl<'a> Request<'a> {
                 let body = Value::from(body);
                 let once =
                     guards.request_id.map(|id| (id, xxh3_64(format!("{}{body}", self.name).as_bytes())));
-                let task = read_task(body, guards.expected_revision)?;
+                let task = read_task(body, message, guards.expected_revision)?;
                 let id = task.cause.or_else(|| once.as_ref().map(|(id, _)| id.clone()));
                 let cause = Cause::new(id.unwrap_or_else(|| uuid::Uuid::new_v4().into()), traceparent);
-                Ok(Call::Order(Order { user, actor, cause, once, work: task.work }))
+                Ok(Call::Order(Order {
+                    user,
+                    actor,
+                    cause,
+                    once,
+                    erases_through: task.erases.then_some(0),
+                    work: task.work,
+                }))
             }
         }
     }

@@ -4,6 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use super::cases::CasesFile;
 use super::envelope::{CONTENT_TYPE, Envelope};
 use super::reply::Failure;
 use super::request::Guards;
@@ -11,6 +12,8 @@ use super::{Kind, OPERATIONS, Operation, Subjects};
 use crate::mind::event::Event;
 use crate::mind::percept::Percept;
 use crate::mind::terms::{Actor, Id};
+use crate::mind::values::lexicon::LexiconFile;
+use crate::mind::values::policy::RulesFile;
 
 /// Each file's path within `schemas/`, and its content.
 pub fn files() -> Vec<(String, Value)> {
@@ -19,6 +22,9 @@ pub fn files() -> Vec<(String, Value)> {
         ("event.json".into(), document("Event", Envelope::json_schema, true)),
         ("error.json".into(), document("Error", Failure::json_schema, true)),
         ("asyncapi.json".into(), asyncapi()),
+        ("policy/rules.json".into(), document("Rails or defaults", RulesFile::json_schema, false)),
+        ("policy/lexicon.json".into(), document("Lexicon", LexiconFile::json_schema, false)),
+        ("policy/cases.json".into(), document("Policy cases", CasesFile::json_schema, false)),
     ];
     for operation in OPERATIONS {
         let name = operation.full_name();

@@ -32,6 +32,11 @@ impl Subjects {
         subject.strip_prefix(&self.0)?.strip_prefix('.')?.split_once('.')
     }
 
+    /// Whether the subject is under this prefix.
+    pub fn holds(&self, subject: &str) -> bool {
+        subject.split('.').next() == Some(&self.0)
+    }
+
     /// The stream that holds the subjects of this kind, such as `INTENT_EVENTS` for `event`.
     pub fn stream(&self, kind: &str) -> String {
         format!("{}_{kind}s", self.0).to_uppercase()

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::stream::Stream;
+use bytes::Bytes;
 use futures_util::StreamExt;
 
 use super::{Link, Retry, traceparent};
@@ -72,6 +73,12 @@ impl Intake {
             ..pull::Config::default()
         };
         let consumer = stream.create_consumer(config).await.context("cannot create the consumer")?;
+        // The stream may end in deleted messages, which nothing will deliver.
+        let end = stream.cached_info().state.last_sequence;
+        if consumer.cached_info().num_pending == 0 && self.cursor.seq < end {
+            let cursor = Cursor { seq: end, ..self.cursor };
+            self.hand_over(Delivery { cursor, caught_up: true, ..self.empty_delivery() }).await?;
+        }
         let messages = (consumer.stream().heartbeat(HEARTBEAT))
             .max_messages_per_batch(PULL_MESSAGES)
             .max_bytes_per_batch(PULL_BYTES.max(2 * self.link.client.max_payload()));
@@ -92,12 +99,15 @@ impl Intake {
                     &mut delivery,
                     at,
                     &message.subject,
-                    &message.payload,
+                    message.payload.clone(),
                     traceparent(message.headers.as_ref()),
                 );
                 delivery.caught_up = info.pending == 0;
                 Ok(())
             });
+            if delivery.caught_up {
+                delivery.cursor.seq = delivery.cursor.seq.max(end);
+            }
             self.hand_over(delivery).await?;
             read?;
             tokio::task::yield_now().await;
@@ -111,7 +121,13 @@ impl Intake {
         let Some(message) = self.link.stored("percept", seq).await? else { return Ok(()) };
         let mut delivery = self.empty_delivery();
         let at = Cursor { seq, nanos: message.nanos };
-        self.add(&mut delivery, at, &message.subject, &message.body, message.header("traceparent"));
+        self.add(
+            &mut delivery,
+            at,
+            &message.subject,
+            message.body.clone().into(),
+            message.header("traceparent"),
+        );
         delivery.caught_up = self.link.stored("percept", seq + 1).await?.is_none();
         self.hand_over(delivery).await
     }
@@ -125,16 +141,17 @@ impl Intake {
         delivery: &mut Delivery,
         at: Cursor,
         subject: &str,
-        body: &[u8],
+        body: Bytes,
         traceparent: Option<&str>,
     ) {
         if at.seq > delivery.cursor.seq + 1 {
             report_gap(delivery.cursor.seq + 1, at.seq - 1);
         }
         let address = self.link.subjects.split(subject).map_or("", |(_, address)| address);
-        let arrival = Arrival::read(address, body, traceparent, at.seq, &self.engine.rules().limits);
-        delivery.arrivals.push((arrival, at.nanos));
         delivery.bytes += body.len();
+        delivery
+            .arrivals
+            .push((Arrival::read(address, body, traceparent, at.seq, &self.engine.rules()), at.nanos));
         delivery.cursor = at;
     }
 

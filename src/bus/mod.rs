@@ -3,6 +3,7 @@
 mod connect;
 mod discovery;
 pub mod intake;
+pub mod janitor;
 pub mod local;
 pub mod publisher;
 pub mod service;

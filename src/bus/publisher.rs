@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::{Fatal, Link, Retry};
 use crate::api::envelope::{CONTENT_TYPE, EventId};
-use crate::engine::Engine;
+use crate::engine::{Engine, Position};
 use crate::store::{Letter, Published};
 
 /// An acknowledgement is asked for at the end of each commit, and after this many events or bytes.
@@ -123,10 +123,13 @@ impl Publisher {
             }
         }
 
-        let (outbox, epoch) = (self.engine.outbox(), self.engine.position().epoch);
+        let (outbox, Position { epoch, erased_before, .. }) = (self.engine.outbox(), self.engine.position());
         let known = outbox.published();
         let last = match tail {
-            Some(tail) if (tail.store, tail.epoch) == (self.engine.store_id(), epoch.number) => {
+            Some(tail)
+                if tail.store == self.engine.store_id()
+                    && (epoch.number..=epoch.highest).contains(&tail.epoch) =>
+            {
                 Some(tail.number)
             }
             Some(tail) if tail.epoch < epoch.number => Some(epoch.first_event - 1),
@@ -139,7 +142,9 @@ impl Publisher {
             None if end >= known.stream_seq && state.first_sequence > 1 => Some(known.event),
             None => Some(epoch.first_event - 1),
         };
-        if let Some(event) = last
+        // Publishing those again would bring back the events of an erased user.
+        let revives = |event: &u64| event + 1 < erased_before && known.event >= erased_before;
+        if let Some(event) = last.filter(|event| !revives(event))
             && (event + 1 == outbox.next_event() || outbox.parcel_with(event + 1)?.is_some())
         {
             if event < known.event {
@@ -150,7 +155,7 @@ impl Publisher {
             }
             outbox.set_published(Published { event, stream_seq: end });
         } else {
-            let number = tail.map_or(0, |tail| tail.epoch).max(epoch.number) + 1;
+            let number = tail.map_or(0, |tail| tail.epoch).max(epoch.highest) + 1;
             tracing::warn!(
                 epoch = number,
                 "this store cannot continue the event stream without a gap; beginning a new epoch"

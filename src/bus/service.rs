@@ -11,11 +11,13 @@ use tokio::sync::Semaphore;
 
 use super::discovery::{Discovery, QUEUE_GROUP};
 use super::{Fatal, Link, traceparent};
-use crate::api::admin::Status;
+use crate::api::admin::{Reloaded, Status};
 use crate::api::{Call, Reply, Request};
 use crate::engine::Engine;
 use crate::mind::refusal::{Code, Refusal};
 use crate::mind::terms::UserId;
+use crate::settings::Settings;
+use crate::store::Chore;
 
 /// Past this many requests in progress, more get `unavailable`. A large one counts as several.
 const MOST_IN_PROGRESS: u32 = 16_384;
@@ -23,6 +25,9 @@ const BYTES_PER_REQUEST: usize = 4096;
 
 /// What a reply needs besides its lists.
 const REPLY_OVERHEAD: usize = 4096;
+
+/// How long the reply to an erasure waits for the streams to be clean. Clients give up after 2 s or more.
+const ERASURE_WAIT: Duration = Duration::from_millis(1500);
 
 pub struct Service {
     requests: SelectAll<Subscriber>,
@@ -32,6 +37,7 @@ pub struct Service {
 struct Responder {
     link: Link,
     engine: Engine,
+    settings: Settings,
     discovery: Discovery,
     in_progress: Arc<Semaphore>,
 }
@@ -55,8 +61,19 @@ pub async fn check_alone(link: &Link) -> Result<()> {
     }
 }
 
+/// Reads the policy's files again. If they are wrong, the policy stays as it was.
+pub fn reload(engine: &Engine, settings: &Settings) -> Result<Reloaded, Refusal> {
+    let policy = settings.rules().map(|rules| rules.policy).map_err(|error| {
+        tracing::error!("the policy stays as it was: {error:#}");
+        Code::Invalid.because(format!("the policy stays as it was: {error:#}"))
+    })?;
+    let (rails, defaults, changed) = (policy.rails.len(), policy.defaults.len(), engine.set_policy(policy));
+    tracing::info!(changed, rails, defaults, "read the policy");
+    Ok(Reloaded { changed, rails, defaults })
+}
+
 impl Service {
-    pub async fn subscribe(link: Link, engine: Engine) -> Result<Self> {
+    pub async fn subscribe(link: Link, engine: Engine, settings: Settings) -> Result<Self> {
         let discovery = Discovery::new(link.subjects.clone());
         let mut requests = SelectAll::new();
         for subject in discovery.subjects() {
@@ -69,7 +86,10 @@ impl Service {
         }
         link.client.flush().await?;
         let in_progress = Arc::new(Semaphore::new(MOST_IN_PROGRESS as usize));
-        Ok(Self { requests, responder: Arc::new(Responder { link, engine, discovery, in_progress }) })
+        Ok(Self {
+            requests,
+            responder: Arc::new(Responder { link, engine, settings, discovery, in_progress }),
+        })
     }
 
     pub async fn run(&mut self) {
@@ -91,19 +111,36 @@ impl Service {
 
 impl Responder {
     async fn handle(self: &Arc<Self>, message: Message) {
-        let mut ticket = Ticket { reply_to: message.reply, operation: None, arrived: Instant::now() };
+        // The broker lets anyone name any reply subject, and the daemon may publish where they may not.
+        let is_inbox = |subject: &Subject| !self.link.subjects.holds(subject) && !subject.starts_with('$');
+        let mut ticket =
+            Ticket { reply_to: message.reply.filter(is_inbox), operation: None, arrived: Instant::now() };
         let Some((kind, rest)) = self.link.subjects.split(&message.subject) else {
             return self.send(ticket, Ok(self.discovery.answer(&message.subject))).await;
         };
+        // The broker's own empty answers can be steered to any subject too, and must not count as `{}`.
+        if message.payload.is_empty() && ticket.reply_to.is_none() {
+            return;
+        }
         let request = Request::new(kind, rest);
         ticket.operation = request.operation;
         let room = self.link.client.max_payload().saturating_sub(REPLY_OVERHEAD);
-        let limits = &self.engine.rules().limits;
+        let limits = &self.settings.limits;
         let call = match request.read(&message.payload, traceparent(message.headers.as_ref()), limits) {
             Ok(Call::Ask(user, question)) => match self.engine.answer_quickly(&user, question, room) {
                 Ok(reply) => return self.send(ticket, reply).await,
                 Err(question) => Ok(Call::Ask(user, question)),
             },
+            // Waiting here keeps the erasure in its place among the client's commands.
+            Ok(Call::Order(mut order)) if order.erases_through.is_some() => {
+                match self.link.last_percept().await {
+                    Ok(last) => {
+                        order.erases_through = Some(last.nanos);
+                        Ok(Call::Order(order))
+                    }
+                    Err(error) => return self.send(ticket, Err(error)).await,
+                }
+            }
             other => other,
         };
         let weight = 1 + (message.payload.len() / BYTES_PER_REQUEST) as u32;
@@ -129,12 +166,21 @@ impl Responder {
         let (this, engine) = (self.clone(), self.engine.clone());
         let read: Box<dyn FnOnce() -> Result<Reply> + Send> = match call {
             Ok(Call::Order(order)) => {
-                let reply = engine.order(order);
-                return Box::pin(async { reply.await.context("the daemon is stopping") });
+                let (erases, reply) = (order.erases_through.is_some(), engine.order(order));
+                return Box::pin(async move {
+                    let reply = reply.await.context("the daemon is stopping")?;
+                    if erases {
+                        let end = engine.position().chores[Chore::ERASURES].end;
+                        let done = engine.when_chores(Chore::ERASURES, |waiting| waiting.start >= end);
+                        _ = tokio::time::timeout(ERASURE_WAIT, done).await;
+                    }
+                    Ok(reply)
+                });
             }
             Ok(Call::Status(_)) => return Box::pin(async move { this.status().await }),
             Ok(Call::Ask(user, question)) => Box::new(move || engine.answer(&user, question, room)),
             Ok(Call::Users(request)) => Box::new(move || engine.users(&request, room)),
+            Ok(Call::Reload(_)) => Box::new(move || Ok(Reply::new(reload(&engine, &this.settings), None))),
             Err(refusal) => Box::new(move || {
                 let head = user.map(|user| engine.head(&user)).transpose()?;
                 Ok(Reply::refuse(refusal, head.as_ref()))
@@ -145,15 +191,16 @@ impl Responder {
 
     async fn status(&self) -> Result<Reply> {
         // In this order, no lag and no pending event together mean that all is published.
-        let stream = self.link.jetstream.get_stream(self.link.subjects.stream("percept")).await?;
+        let last = self.link.last_percept().await?;
         let position = self.engine.position();
         let status = Status {
             ready: true,
             version: env!("CARGO_PKG_VERSION"),
             epoch: position.epoch.number,
             percepts_processed: position.percepts_processed,
-            percept_lag: stream.cached_info().state.last_sequence.saturating_sub(position.cursor.seq),
+            percept_lag: last.seq.saturating_sub(position.cursor.seq),
             outbox_pending: self.engine.outbox().pending(),
+            deletions_pending: position.chores.iter().map(|waiting| waiting.end - waiting.start).sum(),
             minds_in_memory: self.engine.minds_in_memory(),
         };
         Ok(Reply::new(Ok(status), None))

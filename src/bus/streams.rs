@@ -1,4 +1,4 @@
-//! The two streams: creating them, checking what an operator made of them, and reading one message.
+//! The two streams: creating them, checking what an operator made of them, and single messages.
 
 use anyhow::{Context, Result};
 use async_nats::jetstream::context::{AccountErrorKind, GetStreamErrorKind};
@@ -7,11 +7,15 @@ use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, Stor
 use async_nats::jetstream::{self, ErrorCode};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
 use super::{Fatal, Link};
+use crate::store::Cursor;
 
 /// A stored message. Its headers stay bytes, since anyone may have written them.
 pub struct Stored {
+    pub seq: u64,
     pub subject: String,
     pub nanos: i64,
     headers: Vec<u8>,
@@ -85,14 +89,43 @@ impl Link {
         }
     }
 
-    /// Reads one message through the JSON API, which can carry any bytes.
+    /// Where the percept stream ends.
+    pub(super) async fn last_percept(&self) -> Result<Cursor> {
+        let stream = self.jetstream.get_stream(self.subjects.stream("percept")).await?;
+        let state = &stream.cached_info().state;
+        Ok(Cursor {
+            seq: state.last_sequence,
+            nanos: state.last_timestamp.unix_timestamp_nanos().max(0) as i64,
+        })
+    }
+
+    /// Has the broker overwrite a message, unless it is gone already.
+    pub(super) async fn delete(&self, kind: &str, seq: u64) -> Result<()> {
+        let subject = format!("STREAM.MSG.DELETE.{}", self.subjects.stream(kind));
+        match self.jetstream.request::<_, _, Response<IgnoredAny>>(subject, &json!({"seq": seq})).await? {
+            Response::Err { error } if self.stored(kind, seq).await?.is_some() => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) async fn stored(&self, kind: &str, seq: u64) -> Result<Option<Stored>> {
+        self.find(kind, json!({"seq": seq})).await
+    }
+
+    /// The first message from `seq` on whose subject ends in `address`, which may hold wildcards.
+    pub(super) async fn next_stored(&self, kind: &str, address: &str, seq: u64) -> Result<Option<Stored>> {
+        self.find(kind, json!({"seq": seq, "next_by_subj": self.subjects.of(kind, address)})).await
+    }
+
+    /// Reads one message through the JSON API, which can carry any bytes.
+    async fn find(&self, kind: &str, request: Value) -> Result<Option<Stored>> {
         #[derive(Deserialize)]
         struct Found {
             message: Encoded,
         }
         #[derive(Deserialize)]
         struct Encoded {
+            seq: u64,
             subject: String,
             time: String,
             #[serde(default)]
@@ -101,8 +134,9 @@ impl Link {
             data: String,
         }
         let subject = format!("STREAM.MSG.GET.{}", self.subjects.stream(kind));
-        match self.jetstream.request(subject, &serde_json::json!({"seq": seq})).await? {
+        match self.jetstream.request(subject, &request).await? {
             Response::Ok(Found { message }) => Ok(Some(Stored {
+                seq: message.seq,
                 subject: message.subject,
                 nanos: crate::time::rfc3339_nanos(&message.time).context("the broker sent no valid time")?,
                 headers: BASE64_STANDARD.decode(message.hdrs)?,
@@ -133,6 +167,10 @@ fn flaw(config: &Config, kind: &str, subject: &str, message_bytes: usize) -> Opt
         (config.subjects != [subject], format!("must have {subject} as its only subject")),
         (config.storage != StorageType::File, "is kept in memory, and must be in files".into()),
         (config.retention != RetentionPolicy::Limits, "must have the retention policy `limits`".into()),
+        (
+            config.deny_delete || config.sealed,
+            "must allow deleting messages, which erasing a user needs".into(),
+        ),
         (config.no_ack, "must acknowledge messages".into()),
         (percepts && !config.max_age.is_zero(), "has a max_age, which deletes unread percepts".into()),
         (

@@ -3,6 +3,7 @@
 mod client;
 mod connection;
 mod list;
+mod policy;
 mod publish;
 mod watch;
 
@@ -31,6 +32,9 @@ struct Cli {
     /// A settings file in TOML
     #[arg(long, global = true, env = "INTENTD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The folder of the policy [default: the built-in one]
+    #[arg(long, global = true, value_name = "DIR")]
+    policy: Option<String>,
     #[command(flatten)]
     connection: Connection,
 }
@@ -50,13 +54,32 @@ enum Command {
     Intention(IntentionCommand),
     /// Print events as they happen
     Watch(watch::Watch),
+    /// Work on a policy
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Copy the store into a fresh file, which leaves erased data behind. Stop the daemon first
+    Compact(DataDir),
+}
+
+#[derive(Args)]
+struct DataDir {
+    /// Where the store is kept [default: ~/.local/share/intentd]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum PolicyCommand {
+    /// Check a policy's files, and name each error by file and line
+    Check(policy::Check),
+    /// Compare a policy's decisions with those that a file of cases expects
+    Test(policy::Test),
 }
 
 #[derive(Args)]
 struct Serve {
-    /// Where the store is kept [default: ~/.local/share/intentd]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<String>,
+    #[command(flatten)]
+    store: DataDir,
     /// Serve /healthz and /readyz at this address, such as 127.0.0.1:8222
     #[arg(long, value_name = "ADDR")]
     http: Option<SocketAddr>,
@@ -99,8 +122,11 @@ fn is_broken_pipe(error: &std::io::Error) -> bool {
 
 fn run(cli: Cli) -> Result<()> {
     let (mut environment, mut flags) = cli.connection.into_layers(|name| std::env::var(name).ok())?;
+    flags.extend(cli.policy.map(|dir| ("policy.dir", dir)));
+    if let Command::Serve(Serve { store, .. }) | Command::Compact(store) = &cli.command {
+        flags.extend(store.data_dir.clone().map(|dir| ("store.data_dir", dir)));
+    }
     if let Command::Serve(serve) = &cli.command {
-        flags.extend(serve.data_dir.clone().map(|dir| ("store.data_dir", dir)));
         flags.extend(serve.http.map(|address| ("http.address", address.to_string())));
     }
     let variables = std::env::vars_os();
@@ -126,6 +152,14 @@ fn run(cli: Cli) -> Result<()> {
                 filters.list_intentions(&client.await?).await
             }
             Command::Watch(watch) => watch.run(&client.await?).await,
+            Command::Policy(PolicyCommand::Check(check)) => check.run(&settings),
+            Command::Policy(PolicyCommand::Test(test)) => test.run(settings.clone()),
+            Command::Compact(_) => {
+                let [before, after] =
+                    <[u64; 2]>::from(crate::daemon::compact(&settings)?).map(indicatif::HumanBytes);
+                println!("The store went from {before} to {after}.");
+                Ok(())
+            }
         }
     });
     // A read of standard input cannot be cancelled, and must not keep the process alive.

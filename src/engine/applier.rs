@@ -10,20 +10,21 @@ use anyhow::{Context, Result};
 use super::residents::Residents;
 use super::writer::{Commit, Effects};
 use super::{Delivery, Input, MIB, Position, STOPPED, Shared};
-use crate::api::envelope::{Cause, Envelope, EventId, event_type};
+use crate::api::envelope::{Cause, Envelope, EventId};
 use crate::api::{Order, Reply};
 use crate::mind::refusal::{Code, quoted};
+use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
 use crate::mind::{Mind, Outcome, World};
 use crate::settings;
-use crate::store::{Batch, Epoch, Letter, Progress, Published, StoredArchive};
+use crate::store::{Batch, Chore, Cursor, Epoch, Letter, Progress, Published, StoredArchive};
 use crate::time::{Span, Timestamp};
 
 /// A batch takes no more inputs once it has this many, or this many bytes.
 const BATCH_INPUTS: usize = 1024;
 const BATCH_BYTES: usize = 8 * MIB;
 
-/// How many minds one batch wakes for their timers, and how many for a new epoch.
+/// How many minds one batch wakes for their timers, and how many for a new epoch or policy.
 const WAKES_PER_BATCH: usize = 128;
 
 /// The longest that it sleeps, so that it notices when the wall clock jumps.
@@ -32,6 +33,7 @@ const TICK: Span = Span::seconds(1);
 pub struct Applier {
     shared: Arc<Shared>,
     settings: settings::Store,
+    rules: Arc<Rules>,
     residents: Residents,
     batch: Batch,
     inputs: usize,
@@ -53,8 +55,10 @@ pub struct Applier {
 impl Applier {
     pub fn new(shared: Arc<Shared>, mut batch: Batch, progress: Progress, settings: settings::Store) -> Self {
         batch.expire_buckets(&progress);
+        let rules = shared.rules.lock().clone();
         Self {
             shared,
+            rules,
             settings,
             residents: Residents::default(),
             batch,
@@ -137,18 +141,40 @@ impl Applier {
             Input::Load(user) => self.wake(&user)?,
             Input::BeginEpoch { number, stream_seq } => {
                 let first_event = self.batch.next_event();
-                self.progress.epoch = Epoch { number, first_event };
+                self.progress.epoch = Epoch { number, first_event, highest: number };
                 self.progress.published = Published { event: first_event - 1, stream_seq };
-                self.progress.sweep = self.batch.read(|rows| rows.users(None, 1))?.pop();
+                self.begin_sweep()?;
                 self.effects.published = Some(self.progress.published);
             }
             Input::Barrier(barrier) => {
                 self.inputs += 1;
                 self.effects.barriers.push(barrier);
             }
-            Input::StartTimers => (self.timers_started, self.next_wake) = (true, Some(Timestamp::default())),
+            Input::StartTimers => {
+                (self.timers_started, self.next_wake) = (true, Some(Timestamp::default()));
+                self.follow(self.rules.clone())?;
+            }
+            Input::Rules(rules) => self.follow(rules)?,
+            Input::ChoresDone { queue, before } => {
+                self.batch.finish_chores(&mut self.progress, queue, before)
+            }
             Input::Nudge | Input::Stop => {}
         }
+        Ok(())
+    }
+
+    fn follow(&mut self, rules: Arc<Rules>) -> Result<()> {
+        self.rules = rules;
+        let policy = self.rules.policy.fingerprint;
+        if self.timers_started && std::mem::replace(&mut self.progress.policy, policy) != policy {
+            self.begin_sweep()?;
+        }
+        Ok(())
+    }
+
+    /// Has every mind woken, a few with each batch.
+    fn begin_sweep(&mut self) -> Result<()> {
+        self.progress.sweep = self.batch.read(|rows| rows.users(None, 1))?.pop();
         Ok(())
     }
 
@@ -160,7 +186,14 @@ impl Applier {
             let received = Timestamp::from_millis(nanos / 1_000_000).min(self.now);
             self.behind_at = Some(received);
             let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
-            self.apply(&user, &cause, received, |mind, world| ((), arrival.take_effect(mind, world)))?;
+            let place = Cursor { seq: arrival.stream_seq, nanos };
+            let ephemeral = self.apply(&user, &cause, received, |mind, world| {
+                let outcome = arrival.take_effect(mind, World { stamp: nanos, ..world });
+                (outcome.ephemeral, outcome)
+            })?;
+            if ephemeral {
+                self.batch.add_chore(&mut self.progress, &Chore::Percept(place))?;
+            }
         }
         self.behind_at.take_if(|_| delivery.caught_up);
         self.progress.cursor = delivery.cursor;
@@ -224,14 +257,16 @@ impl Applier {
         received: Timestamp,
         work: impl FnOnce(&mut Mind, World<'_>) -> T,
     ) -> Result<T> {
-        let (rules, now, seed) = (&self.shared.rules, self.now, self.seed);
+        let (rules, now, seed) = (&*self.rules, self.now, self.seed);
         let epoch = self.progress.epoch.number;
         self.batch.read(|rows| {
             let since = received - self.settings.remember_ids;
             let archive = StoredArchive::new(Some(rows), user).with_percept_ids(&self.progress, since);
             let load = || rows.state(user, epoch).map(|state| Mind::new(state, rules, now));
             self.residents.with(user, &self.shared.views, load, |mind| {
-                archive.lend(|archive| work(mind, World { rules, archive, now, received, epoch, seed }))
+                archive.lend(|archive| {
+                    work(mind, World { rules, archive, now, received, stamp: 0, epoch, seed })
+                })
             })?
         })
     }
@@ -241,27 +276,21 @@ impl Applier {
         if !outcome.changed_anything() {
             return Ok(());
         }
+        if let Some(through) = outcome.head.erased_through.filter(|_| outcome.erased) {
+            self.batch.erase(&self.progress, user)?;
+            let reset = self.batch.next_event();
+            self.batch.add_chore(&mut self.progress, &Chore::User { user: user.clone(), through, reset })?;
+            self.progress.erased_before = reset;
+            self.progress.epoch.highest = self.progress.epoch.highest.max(outcome.head.epoch);
+        }
         self.batch.save(user, &outcome)?;
-        let (events, epoch) = (std::mem::take(&mut outcome.events), outcome.head.epoch);
+        let events = std::mem::take(&mut outcome.events);
         for (userseq, event) in (outcome.head.seq + 1 - events.len() as u64..).zip(&events) {
-            let id =
-                EventId { store: self.shared.store.id(), epoch, number: self.batch.next_event() }.to_string();
+            let (store, number) = (self.shared.store.id(), self.batch.next_event());
+            let id = EventId { store, epoch: self.progress.epoch.highest, number }.to_string();
             let (noun, verb) = event.name();
             let traceparent = cause.traceparent.as_deref();
-            let envelope = Envelope {
-                specversion: "1.0",
-                id: &id,
-                source: "intentd",
-                event_type: event_type((noun, verb)),
-                subject: event.goal_id(),
-                time: self.now,
-                userid: user,
-                epoch,
-                userseq,
-                causeid: cause.id.as_ref(),
-                traceparent,
-                data: event,
-            };
+            let envelope = Envelope::new(&id, self.now, user, (outcome.head.epoch, userseq), cause, event);
             self.body.clear();
             serde_json::to_writer(&mut self.body, &envelope)?;
             self.batch.post(&Letter {
@@ -315,11 +344,10 @@ impl Applier {
             self.saved = self.progress.clone();
         }
         self.inputs = 0;
-        let Progress { cursor, epoch, .. } = self.progress;
         Ok(Some(Commit {
             batch: changed.then(|| self.batch.seal()),
             effects: std::mem::take(&mut self.effects),
-            position: Position { cursor, epoch, percepts_processed: self.percepts_processed },
+            position: Position::new(&self.progress, self.percepts_processed),
         }))
     }
 }

@@ -7,13 +7,14 @@ mod reader;
 mod residents;
 mod writer;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use self::applier::Applier;
 pub use self::outbox::Outbox;
@@ -23,8 +24,9 @@ use crate::api::intake::Arrival;
 use crate::api::{Order, Reply};
 use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
+use crate::mind::values::policy::Policy;
 use crate::settings::Settings;
-use crate::store::{Cursor, Epoch, Journal, Store};
+use crate::store::{Chore, Cursor, Epoch, Journal, Progress, Store};
 
 /// How many percepts may wait to be applied, which is also how many a command can be behind.
 const PERCEPTS_QUEUED: usize = 2048;
@@ -46,6 +48,11 @@ enum Input {
     /// Signals once all that came before it is committed.
     Barrier(oneshot::Sender<()>),
     StartTimers,
+    Rules(Arc<Rules>),
+    ChoresDone {
+        queue: usize,
+        before: u64,
+    },
     /// The writer is free.
     Nudge,
     Stop,
@@ -63,20 +70,31 @@ pub struct Delivery {
 }
 
 /// Where the engine stood at its last commit.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Position {
     pub cursor: Cursor,
     pub epoch: Epoch,
     pub percepts_processed: u64,
+    pub chores: [Range<u64>; Chore::QUEUES],
+    pub erased_before: u64,
+}
+
+impl Position {
+    fn new(progress: &Progress, percepts_processed: u64) -> Self {
+        let Progress { cursor, epoch, erased_before, .. } = *progress;
+        Self { cursor, epoch, percepts_processed, chores: progress.chores.clone(), erased_before }
+    }
 }
 
 /// What the two threads and everyone else share.
 struct Shared {
     store: Arc<Store>,
-    rules: Rules,
+    rules: Mutex<Arc<Rules>>,
     views: Views,
     outbox: Outbox,
     position: Mutex<Position>,
+    /// Signalled when the chores change.
+    chores: watch::Sender<()>,
 }
 
 #[derive(Clone)]
@@ -91,14 +109,16 @@ const STOPPED: &str = "the writer has stopped";
 impl Engine {
     /// Opens the store and starts both threads. The receiver says how they ended.
     pub fn start(dir: &Path, settings: &Settings) -> Result<(Self, oneshot::Receiver<Result<()>>)> {
+        let rules = Arc::new(settings.rules().context("the policy is wrong")?);
         let store = Arc::new(Store::open(dir, settings.store.cache_mib as usize * MIB)?);
         let (journal, batch) = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
         let progress = batch.read(|rows| rows.progress())?;
-        let position = Position { cursor: progress.cursor, epoch: progress.epoch, percepts_processed: 0 };
+        let position = Position::new(&progress, 0);
         let shared = Arc::new(Shared {
             outbox: Outbox::new(store.clone(), batch.next_event(), progress.published),
             store,
-            rules: settings.rules(),
+            rules: Mutex::new(rules),
+            chores: watch::Sender::new(()),
             views: Views::default(),
             position: Mutex::new(position),
         });
@@ -121,8 +141,37 @@ impl Engine {
         Ok((Self { shared, inputs, room: Arc::new(Semaphore::new(PERCEPTS_QUEUED)) }, end))
     }
 
-    pub fn rules(&self) -> &Rules {
-        &self.shared.rules
+    pub fn rules(&self) -> Arc<Rules> {
+        self.shared.rules.lock().clone()
+    }
+
+    /// Puts a policy in force, and says whether it is a new one. No mind is used again before that has
+    /// judged it.
+    pub fn set_policy(&self, policy: Arc<Policy>) -> bool {
+        let mut rules = self.shared.rules.lock();
+        let changed = rules.policy.fingerprint != policy.fingerprint;
+        *rules = Arc::new(Rules { policy, ..Rules::clone(&rules) });
+        _ = self.inputs.send(Input::Rules(rules.clone()));
+        changed
+    }
+
+    /// Waits for chores in a queue, and returns the first few with the number of the first.
+    pub async fn chores(&self, queue: usize, most: u64) -> Result<(u64, Vec<Chore>)> {
+        let first = self.when_chores(queue, |waiting| !waiting.is_empty()).await.start;
+        Ok((first, self.shared.store.snapshot_of_chores().rows().chores(queue, first, most)?))
+    }
+
+    /// Waits until the numbers of the chores in a queue meet a condition.
+    pub async fn when_chores(&self, queue: usize, condition: impl Fn(&Range<u64>) -> bool) -> Range<u64> {
+        let waiting = || self.position().chores[queue].clone();
+        // The sender is in `self`, so the wait cannot fail.
+        _ = self.shared.chores.subscribe().wait_for(|()| condition(&waiting())).await;
+        waiting()
+    }
+
+    pub async fn finish_chores(&self, queue: usize, before: u64) -> Result<()> {
+        _ = self.inputs.send(Input::ChoresDone { queue, before });
+        self.flush().await
     }
 
     pub fn outbox(&self) -> &Outbox {
@@ -134,7 +183,7 @@ impl Engine {
     }
 
     pub fn position(&self) -> Position {
-        *self.shared.position.lock()
+        self.shared.position.lock().clone()
     }
 
     pub fn minds_in_memory(&self) -> usize {

@@ -91,6 +91,11 @@ impl Outbox {
         self.until(|ends| ends.next_event > event).await;
     }
 
+    /// Waits until this event is in the stream.
+    pub async fn stored(&self, event: u64) {
+        self.until(|ends| ends.published.event >= event).await;
+    }
+
     pub async fn emptied(&self) {
         self.until(|ends| ends.pending() == 0).await;
     }

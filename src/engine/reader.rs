@@ -1,17 +1,18 @@
-//! Answers queries from what is committed. Nothing here waits for the writer.
+//! Answers queries from what is committed. Only a mind that is overdue waits for the writer.
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Engine, Input};
+use super::{Engine, Input, STOPPED};
 use crate::api::admin::{ListUsers, User, Users};
 use crate::api::{Question, Reply};
 use crate::mind::page::Page;
+use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
-use crate::mind::{Head, Lens, Scope, State};
+use crate::mind::{Head, Lens, Scope};
 use crate::store::{Rows, StoredArchive};
-use crate::time::Timestamp;
+use crate::time::{Span, Timestamp};
 
 /// The most users on one page.
 const USERS_PER_PAGE: usize = 5000;
@@ -25,14 +26,26 @@ impl Engine {
         question: Question,
         room: usize,
     ) -> Result<Result<Reply>, Question> {
-        match self.shared.views.get(user).filter(|_| question.quick) {
-            Some(state) => Ok(self.ask(&state, None, question, room)),
+        let (rules, now) = (self.rules(), Timestamp::now());
+        match self
+            .shared
+            .views
+            .get(user)
+            .filter(|view| question.quick && !is_overdue(&view.head, &rules, now))
+        {
+            Some(state) => Ok(ask(Lens { state: &state, rules: &rules, now }, None, question, room)),
             None => Err(question),
         }
     }
 
     /// May read the disk.
     pub fn answer(&self, user: &UserId, question: Question, room: usize) -> Result<Reply> {
+        let rules = self.rules();
+        if is_overdue(&self.head(user)?, &rules, Timestamp::now()) {
+            let (barrier, passed) = tokio::sync::oneshot::channel();
+            _ = (self.inputs.send(Input::Load(user.clone())), self.inputs.send(Input::Barrier(barrier)));
+            passed.blocking_recv().context(STOPPED)?;
+        }
         let snapshot = self.shared.store.snapshot_of(user);
         let rows = snapshot.rows();
         let head = rows.head(user)?;
@@ -46,13 +59,7 @@ impl Engine {
                 Arc::new(rows.state(user, self.position().epoch.number)?)
             }
         };
-        self.ask(&state, Some(rows), question, room)
-    }
-
-    fn ask(&self, state: &State, rows: Option<Rows<'_>>, question: Question, room: usize) -> Result<Reply> {
-        let lens = Lens { state, rules: self.rules(), now: Timestamp::now() };
-        StoredArchive::new(rows, &state.user)
-            .lend(|archive| (question.answer)(&Scope { lens, archive, room }))
+        ask(Lens { state: &state, rules: &rules, now: Timestamp::now() }, Some(rows), question, room)
     }
 
     /// For the `epoch` and `seq` of a reply. May read the disk.
@@ -66,19 +73,37 @@ impl Engine {
 
     /// Reads the disk.
     pub fn users(&self, request: &ListUsers, room: usize) -> Result<Reply> {
-        let mut page = match Page::new(request.limit.map(|limit| limit.min(USERS_PER_PAGE)), room) {
+        let mut page = match Page::new(request.limit, room) {
             Ok(page) => page,
             Err(refusal) => return Ok(Reply::refuse(refusal, None)),
         };
         let snapshot = self.shared.store.snapshot_of_users();
-        for user_id in snapshot.rows().users(request.cursor.as_ref(), USERS_PER_PAGE + 1)? {
+        let users = snapshot.rows().users(request.cursor.as_ref(), USERS_PER_PAGE + 1)?;
+        for (read, user_id) in users.into_iter().enumerate() {
             let head = self.head(&user_id)?;
             let user = User { user_id, open_goals: head.open_goals(), epoch: head.epoch, seq: head.seq };
-            if page.push(&user.user_id, &user).is_break() {
+            let flow = match head.is_tombstone() {
+                _ if read == USERS_PER_PAGE => page.end_at(&user.user_id),
+                true => continue,
+                false => page.push(&user.user_id, &user),
+            };
+            if flow.is_break() {
                 break;
             }
         }
         let (users, next_cursor) = page.finish();
         Ok(Reply::new(Ok(Users { users, next_cursor }), None))
     }
+}
+
+/// Whether a mind has yet to hear of a new policy, or of a time that is well past. It might show an
+/// intention that is now forbidden.
+fn is_overdue(head: &Head, rules: &Rules, now: Timestamp) -> bool {
+    head.is_unjudged_by(rules.policy.fingerprint)
+        || head.wake_at.is_some_and(|at| at + Span::seconds(1) < now)
+}
+
+fn ask(lens: Lens<'_>, rows: Option<Rows<'_>>, question: Question, room: usize) -> Result<Reply> {
+    StoredArchive::new(rows, &lens.state.user)
+        .lend(|archive| (question.answer)(&Scope { lens, archive, room }))
 }

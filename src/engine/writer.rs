@@ -80,7 +80,8 @@ impl Writer {
             self.shared.views.absorb(user, outcome);
         }
         batch.into_iter().for_each(|batch| self.shared.outbox.push(batch.into_events()));
-        *self.shared.position.lock() = position;
+        let before = std::mem::replace(&mut *self.shared.position.lock(), position.clone());
+        self.shared.chores.send_if_modified(|()| before.chores != position.chores);
         effects.published.into_iter().for_each(|published| self.shared.outbox.set_published(published));
         effects.barriers.into_iter().for_each(|barrier| _ = barrier.send(()));
         effects.replies.into_iter().for_each(|(reply_to, reply)| _ = reply_to.send(reply));

@@ -9,6 +9,8 @@ use super::goal::view::{GoalView, Intention};
 use super::reading::vocabulary;
 use super::refusal::Code;
 use super::terms::{Actor, Id};
+use super::values::Evaluation;
+use super::values::audit::AuditEntry;
 
 pub type Reason = Cow<'static, str>;
 
@@ -34,6 +36,25 @@ vocabulary! {
     }
 }
 
+vocabulary! {
+    /// The events of the other nouns.
+    pub enum Notice {
+        PerceptRejected = "percept.rejected",
+        PolicyWarned = "policy.warned",
+        PolicyBlocked = "policy.blocked",
+        PolicyAmended = "policy.amended",
+        ConsentRequested = "consent.requested",
+        ConsentRecorded = "consent.recorded",
+        ConsentExpired = "consent.expired",
+    }
+}
+
+impl Notice {
+    fn name(self) -> (&'static str, &'static str) {
+        self.as_str().split_once('.').unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Event {
@@ -52,6 +73,22 @@ pub enum Event {
         intention: Option<Intention>,
         reason: Reason,
     },
+    /// Of `policy.warned`, `policy.blocked` and `consent.requested`. A curiosity signal has no goal.
+    Verdict {
+        #[serde(skip)]
+        notice: Notice,
+        #[serde(flatten)]
+        evaluation: Box<Evaluation>,
+        goal: Option<Box<GoalView>>,
+        reason: String,
+    },
+    /// Of `policy.amended`, `consent.recorded` and `consent.expired`.
+    Audited {
+        #[serde(skip)]
+        notice: Notice,
+        #[serde(flatten)]
+        entry: Box<AuditEntry>,
+    },
     /// Of `percept.rejected`.
     Rejected {
         error: String,
@@ -69,20 +106,23 @@ impl Event {
         match self {
             Self::Goal { verb, .. } => ("goal", verb.as_str()),
             Self::Intention { verb, .. } => ("intention", verb.as_str()),
-            Self::Rejected { .. } => ("percept", "rejected"),
+            Self::Verdict { notice, .. } | Self::Audited { notice, .. } => notice.name(),
+            Self::Rejected { .. } => Notice::PerceptRejected.name(),
         }
     }
 
     pub fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
         let goals = GoalVerb::ALL.iter().map(|verb| ("goal", verb.as_str()));
         let intentions = IntentionVerb::ALL.iter().map(|verb| ("intention", verb.as_str()));
-        goals.chain(intentions).chain([("percept", "rejected")])
+        goals.chain(intentions).chain(Notice::ALL.iter().map(|notice| notice.name()))
     }
 
     pub fn goal_id(&self) -> Option<&Id> {
         match self {
             Self::Goal { goal, .. } => Some(&goal.goal_id),
             Self::Intention { intention, .. } => intention.as_ref().map(|it| &it.goal_id),
+            Self::Verdict { goal, .. } => goal.as_ref().map(|goal| &goal.goal_id),
+            Self::Audited { entry, .. } => entry.goal_id.as_ref(),
             Self::Rejected { .. } => None,
         }
     }

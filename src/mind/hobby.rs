@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::goal::edit::labels;
 use super::labels::Labels;
-use super::page::{Items, Page, position};
+use super::page::{Items, Page};
 use super::reading::List;
 use super::refusal::{Code, Result};
 use super::terms::{Id, Score, Text, sparse};
@@ -94,11 +94,8 @@ impl Query for ListHobbies {
     type Reply = Hobbies;
 
     fn answer(self, scope: &Scope<'_>) -> Result<Hobbies> {
-        let mut page = Page::<Hobby>::new(self.limit, scope.room)?;
-        let from = position(self.cursor.as_ref())?;
-        let mut rest = (0..).zip(scope.lens.state.hobbies.values()).filter(|(at, _)| *at >= from);
-        _ = rest.try_for_each(|(at, hobby)| page.push(at, hobby));
-        let (hobbies, next_cursor) = page.finish();
+        let hobbies = scope.lens.state.hobbies.values().map(Arc::as_ref);
+        let (hobbies, next_cursor) = Page::of(hobbies, self.limit, self.cursor.as_ref(), scope.room)?;
         Ok(Hobbies { hobbies, next_cursor })
     }
 }

@@ -21,6 +21,12 @@ impl Labels {
         self.0.iter().any(|own| same_label(own, label))
     }
 
+    pub fn add(&mut self, label: &Text) {
+        if !self.has(label) {
+            self.0 = self.0.iter().chain([label]).cloned().collect();
+        }
+    }
+
     /// These labels, and those of `more` that are new.
     pub fn with(&self, more: &[Text]) -> Self {
         if more.iter().all(|label| self.has(label)) {

@@ -65,6 +65,12 @@ impl Limits {
         object.iter().flat_map(|map| map.values()).try_for_each(|value| self.value(field, value))
     }
 
+    /// For something that grows over many messages, and must still fit into one.
+    pub fn whole(&self, field: &str, value: &impl serde::Serialize) -> Result<()> {
+        let size = serde_json::to_vec(value).map_or(0, |json| json.len());
+        at_most(field, size, "bytes", "message_bytes", self.message_bytes)
+    }
+
     /// The recursion is as deep as the message, which [`Limits::message`] has bounded.
     pub fn value(&self, field: &str, value: &Value) -> Result<()> {
         match value {

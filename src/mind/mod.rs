@@ -12,6 +12,7 @@ pub mod labels;
 pub mod limits;
 pub mod page;
 pub mod percept;
+pub mod rare;
 pub mod reading;
 pub mod refusal;
 pub mod rules;
@@ -20,6 +21,8 @@ pub mod terms;
 pub mod title;
 mod transition;
 mod turn;
+pub mod user;
+pub mod values;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -34,11 +37,12 @@ use self::goal::Goal;
 use self::goal::history::{Closure, HistoryEntry};
 use self::hobby::Hobby;
 use self::index::Index;
-use self::refusal::Result;
+use self::refusal::{Code, Result};
 use self::rules::Rules;
-pub use self::state::{Head, State};
+pub use self::state::{Head, PartWriter, Parts, State};
 use self::terms::{Actor, Id};
 pub use self::turn::{Speaker, Turn};
+use self::values::audit::AuditEntry;
 use crate::time::Timestamp;
 
 /// Everything outside a mind that one input may depend on.
@@ -50,6 +54,8 @@ pub struct World<'a> {
     pub now: Timestamp,
     /// When the input reached the broker. Windows and lateness are judged by this.
     pub received: Timestamp,
+    /// The broker's stamp on the percept, in nanoseconds. For an erasure it is that of the last percept before it.
+    pub stamp: i64,
     pub epoch: u64,
     /// Random, for making goal ids.
     pub seed: u128,
@@ -65,6 +71,8 @@ pub trait Archive {
     fn closed_goals(&self, from: u64, visit: &mut dyn FnMut(Goal) -> ControlFlow<()>);
     /// Visits a goal's history from the revision `from` on.
     fn history(&self, goal: u64, from: u64, visit: &mut dyn FnMut(HistoryEntry) -> ControlFlow<()>);
+    /// Visits the audit log from the entry `from` on.
+    fn audit(&self, from: u64, visit: &mut dyn FnMut(AuditEntry) -> ControlFlow<()>);
     fn closures(&self, title_key: u64) -> Vec<Closure>;
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool;
 }
@@ -75,6 +83,13 @@ pub struct Outcome {
     pub head_before: Head,
     /// Also holds the next wake time.
     pub head: Head,
+    /// All that was stored of the user goes first, and their messages leave the streams.
+    pub erased: bool,
+    /// The percept must leave its stream.
+    pub ephemeral: bool,
+    /// Before and after, if any changed.
+    pub parts: Option<(Parts, Parts)>,
+    pub audited: Vec<AuditEntry>,
     pub goals: Vec<GoalChange>,
     pub hobbies: Vec<Arc<Hobby>>,
     /// By goal number.
@@ -102,6 +117,13 @@ pub struct GoalChange {
 /// A request that may change a mind.
 pub trait Command: DeserializeOwned + JsonSchema + Send + 'static {
     type Reply: Serialize + JsonSchema;
+
+    /// It states the user's values. So it may name an ephemeral area, and leave goals blocked.
+    const ABOUT_POLICY: bool = false;
+    /// It reports a blocked goal in its reply, where other commands are refused.
+    const MAY_BE_BLOCKED: bool = Self::ABOUT_POLICY;
+    /// It needs [`World::stamp`].
+    const ERASES: bool = false;
 
     fn apply(self, turn: &mut Turn<'_>) -> Result<Self::Reply>;
 
@@ -167,19 +189,21 @@ impl Mind {
 
     /// Roughly the bytes of memory that it takes.
     pub fn weight(&self) -> usize {
-        2048 + self.index.weight() + self.state.hobbies.len() * 512
+        2048 + self.state.parts.weight() + self.index.weight() + self.state.hobbies.len() * 512
     }
 
     /// Lets time pass, if anything is due. This comes before any other input.
     pub fn wake(&mut self, world: World<'_>) -> Option<Outcome> {
         let head = self.state.head;
-        let is_due = head.wake_at.is_some_and(|at| at <= world.now) || head.missed(world.epoch);
+        let is_due = head.wake_at.is_some_and(|at| at <= world.now)
+            || head.missed(world.epoch)
+            || head.is_unjudged_by(world.rules.policy.fingerprint);
         let speaker = Speaker::new(Actor::Arbiter, world.now);
         is_due.then(|| self.apply(world, speaker, Turn::catch_up).1)
     }
 
     /// Does `work` for `speaker`, then lets the arbiter settle. If the work is refused, all that it
-    /// did is undone.
+    /// did is undone, and only a block is audited.
     pub fn apply<'a, T>(
         &'a mut self,
         world: World<'a>,
@@ -188,7 +212,13 @@ impl Mind {
     ) -> (Result<T>, Outcome) {
         let mut turn = Turn::new(self, world, speaker);
         let result = work(&mut turn);
-        let outcome = if result.is_ok() { turn.finish() } else { turn.undo() };
+        if let Err(refusal) = &result {
+            turn = turn.undo();
+            if let Some(verdict) = refusal.policy.as_ref().filter(|_| refusal.code == Code::BlockedByPolicy) {
+                turn.audit_block(verdict, None);
+            }
+        }
+        let outcome = turn.finish();
         (result, outcome)
     }
 

@@ -48,6 +48,21 @@ impl<T: Serialize> Page<T> {
         Ok(Self { items, limit: limit.unwrap_or(DEFAULT_LIMIT), room, next_cursor: None })
     }
 
+    /// A page of a short list that is held in memory, with its `next_cursor`.
+    pub fn of(
+        items: impl Iterator<Item = impl std::borrow::Borrow<T>>,
+        limit: Option<usize>,
+        cursor: Option<&Id>,
+        room: usize,
+    ) -> Result<(Items<T>, Option<String>)> {
+        let (mut page, from) = (Self::new(limit, room)?, position(cursor)?);
+        _ = (0..)
+            .zip(items)
+            .filter(|(at, _)| *at >= from)
+            .try_for_each(|(at, it)| page.push(at, it.borrow()));
+        Ok(page.finish())
+    }
+
     /// Adds an item, or if it does not fit ends the page so that the next one starts with it.
     pub fn push(&mut self, position: impl ToString, item: &T) -> ControlFlow<()> {
         self.push_with(position, item, 0)
@@ -71,6 +86,11 @@ impl<T: Serialize> Page<T> {
     pub fn end_at(&mut self, position: impl ToString) -> ControlFlow<()> {
         self.next_cursor = Some(position.to_string());
         ControlFlow::Break(())
+    }
+
+    /// Breaks if the page has ended, after letting `rewrite` change its cursor.
+    pub fn ended_early(&mut self, rewrite: impl FnOnce(String) -> String) -> ControlFlow<()> {
+        self.next_cursor.take().map_or(ControlFlow::Continue(()), |cursor| self.end_at(rewrite(cursor)))
     }
 
     pub fn finish(self) -> (Items<T>, Option<String>) {

@@ -233,7 +233,7 @@ impl FromScalar for Flag {
 scalar!(Flag, {"type": "boolean"});
 
 /// A list. One value stands for a list of one, and nulls in it are absent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct List<T>(pub Vec<T>);
 
 impl<T> Default for List<T> {
@@ -296,6 +296,9 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        if generator.contract().is_serialize() {
+            return Vec::<T>::json_schema(generator);
+        }
         let item = generator.subschema_for::<T>();
         json_schema!({"anyOf": [{"type": "array", "items": item}, item, {"type": "null"}]})
     }
@@ -304,6 +307,19 @@ impl<T: JsonSchema> JsonSchema for List<T> {
 /// For a field whose `null` differs from its absence: absent is `None`, and `null` is `Some(None)`.
 pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
+}
+
+/// Applies a JSON merge patch, as in RFC 7396. The recursion is as deep as the patch.
+pub fn merge_patch(target: &mut serde_json::Value, patch: serde_json::Value) {
+    let serde_json::Value::Object(patch) = patch else { return *target = patch };
+    let mut fields = target.as_object_mut().map(std::mem::take).unwrap_or_default();
+    for (field, value) in patch {
+        match value {
+            serde_json::Value::Null => _ = fields.remove(&field),
+            value => merge_patch(fields.entry(field).or_insert(serde_json::Value::Null), value),
+        }
+    }
+    *target = fields.into();
 }
 
 /// Deserializes a `T`, and names the field at fault if that fails.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::reading::vocabulary;
+use super::values::Evaluation;
 
 vocabulary! {
     /// The kind of an error.
@@ -11,7 +12,9 @@ vocabulary! {
         NotFound = "not_found",
         Conflict = "conflict",
         Forbidden = "forbidden",
-        Limit = "limit",
+        BlockedByPolicy = "blocked_by_policy",
+NeedsConsent = "needs_consent",
+Limit = "limit",
         Unavailable = "unavailable",
     }
 }
@@ -24,18 +27,21 @@ pub struct Refusal {
     /// The field at fault, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// What the policy said, if that is the cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<Box<Evaluation>>,
 }
 
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { code: self, message: message.into(), field: None }
+        Refusal { code: self, message: message.into(), field: None, policy: None }
     }
 
     /// A refusal whose message starts with the name of the field at fault.
     pub fn at(self, field: &str, problem: impl fmt::Display) -> Refusal {
-        Refusal { code: self, message: format!("{field}: {problem}"), field: Some(field.into()) }
+        Refusal { field: Some(field.into()), ..self.because(format!("{field}: {problem}")) }
     }
 }
 

@@ -1,13 +1,17 @@
 //! The numbers that the mind's behaviour depends on. `config/default.toml` explains each.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
 use super::goal::{Horizon, Origin};
 use super::limits::Limits;
 use super::percept::PerceptType;
-use super::terms::Score;
+use super::reading::List;
+use super::terms::{Score, Text};
+use super::values::amendment::PolicyMode;
+use super::values::policy::Policy;
 use crate::time::{Span, Zone};
 
 #[derive(Clone, Debug)]
@@ -15,6 +19,29 @@ pub struct Rules {
     pub limits: Limits,
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
+    pub values: ValueRules,
+    pub policy: Arc<Policy>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ValueRules {
+    /// Where the daemon reads [`Rules::policy`] from.
+    pub dir: Option<String>,
+    user_intent_sources: List<Text>,
+    pub self_reflection: PolicyMode,
+    pub amendment_step: Score,
+    pub denials_before_silence: usize,
+    pub silence_lasts: Span,
+}
+
+impl ValueRules {
+    /// Whether a user's intent is believed from this source. `None` is a subject that names none.
+    pub fn believes(&self, source: Option<&str>) -> bool {
+        // A variable of the environment holds the list as one string.
+        let mut trusted = self.user_intent_sources.iter().flat_map(|it| it.split(',')).map(str::trim);
+        self.user_intent_sources.is_empty() || trusted.any(|it| Some(it) == source)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Outcome;
 use super::goal::{Goal, GoalState, Horizon, Origin};
 use super::hobby::Hobby;
+use super::rare::Rare;
 use super::terms::{Fading, Id, UserId, sparse};
+use super::values::Values;
 use crate::time::Timestamp;
 
 sparse! {
@@ -29,6 +31,12 @@ sparse! {
         pub load: Fading as "l",
         pub rerank_at: Option<Timestamp> as "r",
         pub wake_at: Option<Timestamp> as "w",
+        /// The fingerprint of the policy that last judged its goals.
+        pub policy: u64 as "p",
+        /// How many entries its audit log has.
+        pub audited: u64 as "a",
+        /// If it was erased, the broker's stamp on the last percept before that.
+        pub erased_through: Option<i64> as "x",
     }
 }
 
@@ -38,15 +46,72 @@ impl Head {
         self.version > 0 && self.epoch < epoch
     }
 
+    /// Whether its goals have yet to be judged by the policy with this fingerprint.
+    pub fn is_unjudged_by(&self, policy: u64) -> bool {
+        self.policy != policy && self.open_goals() > 0
+    }
+
+    /// Whether nothing has happened since it was erased.
+    pub fn is_tombstone(&self) -> bool {
+        self.erased_through.is_some() && self.seq == 1 && self.audited == 0
+    }
+
     pub fn open_goals(&self) -> u64 {
         self.goals_made - self.completed - self.dropped
     }
+}
+
+/// Declares [`Parts`], so that a new part is stored, compared and undone like the others.
+macro_rules! parts {
+    ($($name:ident: $type:ty,)+) => {
+        /// The records that a mind has one of, besides its head. Each is stored whole when it changes.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct Parts {
+            $(pub $name: Rare<$type>,)+
+        }
+
+        impl Parts {
+            pub fn is(&self, other: &Self) -> bool {
+                $(self.$name.is(&other.$name))&&+
+            }
+
+            pub fn save_changes<W: PartWriter>(&self, before: &Self, to: &mut W) -> Result<(), W::Error> {
+                $(if !self.$name.is(&before.$name) {
+                    to.write(stringify!($name), &self.$name)?;
+                })+
+                Ok(())
+            }
+
+            pub fn load<'de, D: Deserializer<'de>>(&mut self, name: &[u8], from: D) -> Result<(), D::Error> {
+                $(if name == stringify!($name).as_bytes() {
+                    return Deserialize::deserialize(from).map(|part| self.$name = part);
+                })+
+                Err(serde::de::Error::custom("a mind has no such part"))
+            }
+
+            /// Roughly the bytes of memory that they take.
+            pub fn weight(&self) -> usize {
+                0 $(+ self.$name.weight())+
+            }
+        }
+    };
+}
+
+parts! {
+    values: Values,
+}
+
+pub trait PartWriter {
+    type Error;
+
+    fn write(&mut self, name: &str, part: &impl Serialize) -> Result<(), Self::Error>;
 }
 
 #[derive(Clone, Debug)]
 pub struct State {
     pub user: UserId,
     pub head: Head,
+    pub parts: Parts,
     pub hobbies: BTreeMap<Id, Arc<Hobby>>,
     /// The open goals, by number.
     goals: BTreeMap<u64, Arc<Goal>>,
@@ -77,6 +142,7 @@ impl State {
         Self {
             user,
             head: Head { epoch, ..Head::default() },
+            parts: Parts::default(),
             hobbies: BTreeMap::new(),
             goals: BTreeMap::new(),
             active: Vec::new(),
@@ -134,7 +200,13 @@ impl State {
 
     /// Brings a copy of the state up to date with what happened to the original.
     pub fn absorb(&mut self, outcome: &Outcome) {
+        if outcome.erased {
+            *self = Self::new(self.user.clone(), outcome.head.epoch);
+        }
         self.head = outcome.head;
+        if let Some((_, parts)) = &outcome.parts {
+            self.parts = parts.clone();
+        }
         for change in &outcome.goals {
             self.place(change.after.number, Some(&change.after));
         }

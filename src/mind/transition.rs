@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
-use super::event::{Event, GoalVerb, IntentionVerb, Reason};
+use super::event::{Event, GoalVerb, IntentionVerb, Notice, Reason};
 use super::goal::history::HistoryEntry;
 use super::goal::{Goal, GoalState};
-use super::refusal::Refusal;
 use super::terms::Actor;
+use super::values::Evaluation;
 use super::{Lens, Turn};
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,8 @@ impl Why {
 pub enum Announcement {
     Goal(GoalVerb, Arc<Goal>, Actor, Reason),
     Intention(IntentionVerb, Option<Arc<Goal>>, Reason),
-    Rejected(Refusal, u64),
+    Verdict(Notice, Box<Evaluation>, Option<Arc<Goal>>),
+    Ready(Event),
 }
 
 impl Announcement {
@@ -49,9 +50,11 @@ impl Announcement {
             Self::Intention(verb, goal, reason) => {
                 Event::Intention { verb, intention: goal.map(|goal| lens.intention(&goal)), reason }
             }
-            Self::Rejected(Refusal { code, message, field }, stream_seq) => {
-                Event::Rejected { error: message, code, field, stream_seq }
+            Self::Verdict(notice, evaluation, goal) => {
+                let goal = goal.map(|goal| Box::new(lens.goal(&goal)));
+                Event::Verdict { notice, reason: evaluation.reason(), evaluation, goal }
             }
+            Self::Ready(event) => event,
         }
     }
 }
@@ -66,8 +69,12 @@ impl Turn<'_> {
     /// Replaces `old`, the current version of a goal, with `new`, and tells the world.
     pub(super) fn record(&mut self, old: Option<Arc<Goal>>, mut new: Goal, why: Why) -> Arc<Goal> {
         let known = self.unannounced.remove(&new.number).map(|held| held.was).or(old.clone());
-        let verb = verb(known.as_deref(), &new);
         self.derive(&mut new);
+        // No event may show an intention that the policy holds back, even for an instant.
+        if new.is_active() && new.decision().holds() {
+            new.state = GoalState::Paused;
+        }
+        let verb = verb(known.as_deref(), &new);
         new.revision += 1;
         new.updated_at = self.world.now;
         let was = old.as_ref().map(|old| old.state);
@@ -75,9 +82,6 @@ impl Turn<'_> {
             self.count_move(was, &mut new);
         }
         let new = self.put(old, new);
-        if new.must_pause() {
-            self.mark_stale(new.number);
-        }
 
         if !why.routine || verb != GoalVerb::Updated {
             let entry = HistoryEntry {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::event::IntentionVerb;
+use super::event::{Event, IntentionVerb};
 use super::goal::Goal;
 use super::goal::history::{Closure, HistoryEntry};
 use super::goal::view::GoalView;
@@ -13,7 +13,8 @@ use super::hobby::Hobby;
 use super::refusal::{Code, Refusal, Result, quoted};
 use super::terms::{Actor, Id};
 use super::transition::{Announcement, Unannounced};
-use super::{GoalChange, Head, Lens, Mind, Outcome, World};
+use super::values::audit::AuditEntry;
+use super::{GoalChange, Head, Lens, Mind, Outcome, Parts, State, World};
 use crate::time::Timestamp;
 
 /// On whose word, and as of when, a turn acts.
@@ -67,6 +68,8 @@ pub struct Turn<'a> {
     pub(super) world: World<'a>,
     pub(super) speaker: Speaker,
     head_before: Head,
+    parts_before: Parts,
+    erased: bool,
     pub(super) changed: BTreeMap<u64, GoalChange>,
     /// The goals in `changed` that are closed, and so in no index.
     closed: HashMap<Id, u64>,
@@ -78,6 +81,9 @@ pub struct Turn<'a> {
     pub(super) closures: BTreeMap<u64, Vec<Closure>>,
     pub(super) hobbies: Vec<Arc<Hobby>>,
     pub(super) seen: Option<(Id, Id)>,
+    pub(super) audited: Vec<AuditEntry>,
+    /// The policy has changed, so the gate judges goals that have not.
+    pub(super) regating: bool,
     /// Something happened that the arbiter has not looked at.
     pub(super) unsettled: bool,
     /// A slot or a conflict may have come free, so the arbiter looks past its usual shortlist.
@@ -88,6 +94,8 @@ impl<'a> Turn<'a> {
     pub(super) fn new(mind: &'a mut Mind, world: World<'a>, speaker: Speaker) -> Self {
         Self {
             head_before: mind.state.head,
+            parts_before: mind.state.parts.clone(),
+            erased: false,
             mind,
             world,
             speaker,
@@ -100,12 +108,14 @@ impl<'a> Turn<'a> {
             closures: BTreeMap::new(),
             hobbies: Vec::new(),
             seen: None,
+            audited: Vec::new(),
+            regating: false,
             unsettled: false,
             vacancy: false,
         }
     }
 
-    pub(super) fn lens(&self) -> Lens<'_> {
+    pub fn lens(&self) -> Lens<'_> {
         Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now }
     }
 
@@ -164,6 +174,9 @@ impl<'a> Turn<'a> {
         if !new.is_open() {
             self.closed.insert(new.id.clone(), new.number);
         }
+        if new.must_pause() || new.must_be_dropped() {
+            self.mark_stale(new.number);
+        }
         self.disturb_neighbours(old.as_deref(), &new);
         let first = GoalChange { before: old, after: new.clone() };
         self.changed.entry(new.number).or_insert(first).after = new.clone();
@@ -185,25 +198,57 @@ impl<'a> Turn<'a> {
 
     /// Tells of a percept that the stream delivered and that could not take effect.
     pub fn reject(&mut self, refusal: Refusal, stream_seq: u64) {
-        self.announcements.push(Announcement::Rejected(refusal, stream_seq));
+        if let Some(verdict) = refusal.policy.as_ref().filter(|_| refusal.code == Code::BlockedByPolicy) {
+            self.audit_block(verdict, None);
+        }
+        let Refusal { code, message, field, .. } = refusal;
+        self.announcements.push(Announcement::Ready(Event::Rejected {
+            error: message,
+            code,
+            field,
+            stream_seq,
+        }));
+    }
+
+    /// Leaves an empty mind, whose events begin again in a higher epoch. This cannot be undone, so it
+    /// must be all that a turn does.
+    pub(super) fn erase(&mut self) {
+        let old = self.mind.state.head;
+        let mut state = State::new(self.mind.state.user.clone(), old.epoch.max(self.world.epoch) + 1);
+        state.head.erased_through = old.erased_through.max(Some(self.world.stamp));
+        state.head.version = old.version;
+        *self.mind = Mind::new(state, self.world.rules, self.world.now);
+        (self.parts_before, self.erased) = (Parts::default(), true);
+        self.announcements.push(Announcement::Intention(
+            IntentionVerb::Reset,
+            None,
+            "the user was erased".into(),
+        ));
     }
 
     pub(super) fn finish(mut self) -> Outcome {
         self.settle();
-        let touched = !self.changed.is_empty() || !self.hobbies.is_empty();
+        self.announce_verdicts();
+        let parts = &self.mind.state.parts;
+        let parts = (!parts.is(&self.parts_before)).then(|| (self.parts_before.clone(), parts.clone()));
+        let touched = !self.changed.is_empty() || !self.hobbies.is_empty() || parts.is_some();
+        if !self.changed.is_empty() {
+            self.mind.state.head.policy = self.world.rules.policy.fingerprint;
+        }
         if touched || self.vacancy || self.mind.state.head != self.head_before {
             self.mind.state.head.wake_at = self.next_wake();
         }
         let (state, epoch) = (&mut self.mind.state, self.world.epoch);
         // In any epoch but the first, a user's events begin with a reset.
-        if state.head.missed(epoch) || epoch > 1 && state.head.seq == 0 && !self.announcements.is_empty() {
+        let is_first = state.head.seq == 0 && !self.announcements.is_empty() && !self.erased;
+        if state.head.missed(epoch) || epoch > 1 && is_first {
             let reason = "earlier events may be missing from the stream: list the intentions again";
             self.announcements.insert(0, Announcement::Intention(IntentionVerb::Reset, None, reason.into()));
             state.head.seq = 0;
         }
         state.head.seq += self.announcements.len() as u64;
         if touched || !self.announcements.is_empty() || state.head != self.head_before {
-            state.head.epoch = epoch;
+            state.head.epoch = state.head.epoch.max(epoch);
             state.head.version += 1;
         }
         state.hobbies.extend(self.hobbies.iter().map(|it| (it.hobby_id.clone(), it.clone())));
@@ -211,6 +256,10 @@ impl<'a> Turn<'a> {
         Outcome {
             head_before: self.head_before,
             head: state.head,
+            erased: self.erased,
+            ephemeral: false,
+            parts,
+            audited: self.audited,
             goals: self.changed.into_values().collect(),
             hobbies: self.hobbies,
             history: self.history,
@@ -220,12 +269,13 @@ impl<'a> Turn<'a> {
         }
     }
 
-    pub(super) fn undo(self) -> Outcome {
-        self.mind.state.head = self.head_before;
+    /// Puts the mind back as it was, and begins afresh.
+    pub(super) fn undo(self) -> Self {
+        (self.mind.state.head, self.mind.state.parts) = (self.head_before, self.parts_before);
         for (number, change) in self.changed {
             self.mind.place(number, change.before.as_ref(), self.world.rules, self.world.now);
         }
-        Outcome { head_before: self.head_before, head: self.head_before, ..Outcome::default() }
+        Self::new(self.mind, self.world, self.speaker)
     }
 }
 

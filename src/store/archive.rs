@@ -13,6 +13,7 @@ use crate::mind::Archive;
 use crate::mind::goal::Goal;
 use crate::mind::goal::history::{Closure, HistoryEntry};
 use crate::mind::terms::{Id, UserId};
+use crate::mind::values::audit::AuditEntry;
 use crate::time::Timestamp;
 
 pub struct StoredArchive<'a> {
@@ -69,6 +70,11 @@ impl Archive for StoredArchive<'_> {
 
     fn history(&self, goal: u64, from: u64, visit: &mut dyn FnMut(HistoryEntry) -> ControlFlow<()>) {
         let key = |revision| keys::history(self.user, goal, revision);
+        self.scan(key(from)..key(u64::MAX), visit);
+    }
+
+    fn audit(&self, from: u64, visit: &mut dyn FnMut(AuditEntry) -> ControlFlow<()>) {
+        let key = |number| keys::numbered(self.user, Shelf::Audit, number);
         self.scan(key(from)..key(u64::MAX), visit);
     }
 

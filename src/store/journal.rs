@@ -31,6 +31,12 @@ impl RowKey {
         (u128::from(self.next_event) << 64 | u128::from(self.row)).to_be_bytes()
     }
 
+    pub(super) fn mark_checkpointed(self, meta: &mut redb::Table<'_, &'static str, u64>) -> Result<()> {
+        meta.insert("checkpoint_event", self.next_event)?;
+        meta.insert("checkpoint_row", self.row)?;
+        Ok(())
+    }
+
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let both = u128::from_be_bytes(bytes.try_into().context("a journal key is damaged")?);
         Ok(Self { next_event: (both >> 64) as u64, row: both as u64 })
@@ -87,6 +93,10 @@ impl Journal {
             expiring,
         };
         Ok((journal, batch))
+    }
+
+    pub(super) fn last_row(&self) -> RowKey {
+        self.last
     }
 
     /// Lets events before this one go, once their rows are checkpointed.
@@ -168,9 +178,7 @@ impl Journal {
             };
         }
         if slice == overlay.frozen.len() {
-            let mut meta = transaction.open_table(META)?;
-            meta.insert("checkpoint_event", goal.next_event)?;
-            meta.insert("checkpoint_row", goal.row)?;
+            goal.mark_checkpointed(&mut transaction.open_table(META)?)?;
             (self.checkpointed, self.checkpoint) = (goal, None);
         }
         Ok(slice)

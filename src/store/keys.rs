@@ -2,6 +2,7 @@
 //!
 //! | Key | Record |
 //! |---|---|
+//! | `c` queue number | messages that must leave a stream |
 //! | `m` slot user 0 [`Shelf`] … | a mind and its past |
 //! | `p` | the daemon's progress |
 //! | `s` bucket slot user 0 hash | a percept id or a reply, until its bucket expires |
@@ -21,13 +22,15 @@ pub type Key = SmallVec<[u8; 40]>;
 /// Users hash to this many slots, so that a range of keys is a fair share of them.
 const SLOTS: u64 = 4096;
 
-/// The kinds of record in a mind. The first three are loaded with it, in one scan.
+/// The kinds of record in a mind. The first four are loaded with it, in one scan.
 #[derive(Clone, Copy)]
 pub enum Shelf {
     Head = 1,
     Hobby = 2,
     /// By number.
     OpenGoal = 3,
+    /// By name.
+    Part = 4,
     /// By number.
     ClosedGoal = 0x80,
     /// A goal's number, by its id.
@@ -36,6 +39,8 @@ pub enum Shelf {
     Closures = 0x82,
     /// By goal number and revision.
     History = 0x83,
+    /// By number.
+    Audit = 0x84,
 }
 
 fn key(parts: &[&[u8]]) -> Key {
@@ -80,9 +85,21 @@ pub fn loaded_part_of(user: &UserId) -> Range<Key> {
     head(user)..in_mind(user, Shelf::ClosedGoal as u8, &[])
 }
 
-/// The shelf that a key in this user's mind is on.
-pub fn shelf_of(user: &UserId, key: &[u8]) -> Option<u8> {
-    key.get(user.len() + 4).copied()
+/// The shelf that a key in this user's mind is on, and its place there.
+pub fn shelf_of<'a>(user: &UserId, key: &'a [u8]) -> Option<(u8, &'a [u8])> {
+    key.get(user.len() + 4..)?.split_first().map(|(shelf, place)| (*shelf, place))
+}
+
+pub fn chore(queue: usize, number: u64) -> Key {
+    key(&[b"c", &[queue as u8], &number.to_be_bytes()])
+}
+
+pub fn chores() -> Range<Key> {
+    key(&[b"c"])..key(&[b"d"])
+}
+
+pub fn everything() -> Range<Key> {
+    key(&[])..key(&[&[u8::MAX]])
 }
 
 pub fn progress() -> Key {
@@ -97,6 +114,11 @@ pub fn remembered(bucket: Timestamp, user: &UserId, names: [&str; 3]) -> Key {
         hash.update(name.as_bytes());
     }
     key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[0], &hash.digest128().to_be_bytes()])
+}
+
+pub fn remembered_of(bucket: Timestamp, user: &UserId) -> Range<Key> {
+    let bound = |end| key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[end]]);
+    bound(0)..bound(1)
 }
 
 pub fn buckets_before(bucket: Timestamp) -> Range<Key> {

@@ -6,6 +6,8 @@
 
 mod archive;
 mod batch;
+mod compact;
+mod erasure;
 mod journal;
 mod keys;
 mod overlay;
@@ -22,6 +24,8 @@ use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefini
 
 pub use self::archive::StoredArchive;
 pub use self::batch::{Batch, Sealed};
+pub use self::compact::compact;
+pub use self::erasure::Chore;
 pub use self::journal::Journal;
 use self::overlay::{Changes, Overlay};
 pub use self::overlay::{Rows, Snapshot};
@@ -101,6 +105,10 @@ impl Store {
     /// The list of users, as of now.
     pub fn snapshot_of_users(&self) -> Snapshot {
         Snapshot::new(&self.overlay.read(), keys::users_from(None))
+    }
+
+    pub fn snapshot_of_chores(&self) -> Snapshot {
+        Snapshot::new(&self.overlay.read(), keys::chores())
     }
 
     /// The first journal row that holds this event or a later one.

@@ -37,6 +37,14 @@ impl Parcel {
         self.bytes.len()
     }
 
+    /// Without the events before this one.
+    pub(super) fn starting_at(self, first: u64) -> Self {
+        let first = first.clamp(self.numbers.start, self.numbers.end);
+        let mut rest = &self.bytes[..];
+        (0..4 * (first - self.numbers.start)).for_each(|_| _ = take(&mut rest));
+        Self { numbers: first..self.numbers.end, bytes: self.bytes.slice_ref(rest) }
+    }
+
     /// Each event, with its number.
     pub fn letters(&self) -> impl Iterator<Item = (u64, Letter)> + use<> {
         let mut rest = self.bytes.clone();

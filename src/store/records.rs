@@ -1,6 +1,6 @@
 //! Minds and the daemon's own progress, as rows. Records are MessagePack with named fields.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -8,12 +8,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{self, Shelf};
-use super::{Batch, Rows};
+use super::{Batch, Chore, Rows};
 use crate::mind::goal::Goal;
 use crate::mind::hobby::Hobby;
 use crate::mind::terms::UserId;
-use crate::mind::{Head, Outcome, State};
+use crate::mind::{Head, Outcome, PartWriter, State};
 use crate::time::{Span, Timestamp};
+
+const DAMAGED: &str = "a record in the store is damaged";
 
 /// Where the daemon stands. It is part of every commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,8 +28,14 @@ pub struct Progress {
     pub clock: Timestamp,
     /// When the current bucket of remembered ids began, and when the one before it did.
     pub buckets: [Timestamp; 2],
-    /// While minds are being told of a new epoch, the first user who is yet to be.
+    /// While minds are being told of a new epoch or policy, the first user who is yet to be.
     pub sweep: Option<UserId>,
+    /// The fingerprint of the policy that the last sweep was for.
+    pub policy: u64,
+    /// The numbers of the chores that wait in each queue.
+    pub chores: [Range<u64>; Chore::QUEUES],
+    /// The reset of the last erasure. No event before it may be published a second time.
+    pub erased_before: u64,
 }
 
 /// The last message of the percept stream that took effect.
@@ -42,11 +50,13 @@ pub struct Cursor {
 pub struct Epoch {
     pub number: u64,
     pub first_event: u64,
+    /// An erasure raises one user's epoch. This is the highest that any has.
+    pub highest: u64,
 }
 
 impl Default for Epoch {
     fn default() -> Self {
-        Self { number: 1, first_event: 1 }
+        Self { number: 1, first_event: 1, highest: 1 }
     }
 }
 
@@ -58,7 +68,7 @@ pub struct Published {
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    rmp_serde::from_slice(bytes).context("a record in the store is damaged")
+    rmp_serde::from_slice(bytes).context(DAMAGED)
 }
 
 impl Rows<'_> {
@@ -75,8 +85,14 @@ impl Rows<'_> {
         let mut state = State::new(user.clone(), epoch);
         self.scan(keys::loaded_part_of(user), |key, record| {
             match keys::shelf_of(user, key) {
-                Some(shelf) if shelf == Shelf::Head as u8 => state.head = decode(record)?,
-                Some(shelf) if shelf == Shelf::Hobby as u8 => {
+                Some((shelf, _)) if shelf == Shelf::Head as u8 => state.head = decode(record)?,
+                Some((shelf, name)) if shelf == Shelf::Part as u8 => {
+                    state
+                        .parts
+                        .load(name, &mut rmp_serde::Deserializer::from_read_ref(record))
+                        .context(DAMAGED)?;
+                }
+                Some((shelf, _)) if shelf == Shelf::Hobby as u8 => {
                     let hobby: Hobby = decode(record)?;
                     state.hobbies.insert(hobby.hobby_id.clone(), Arc::new(hobby));
                 }
@@ -102,7 +118,7 @@ impl Rows<'_> {
 
     fn first_keys<T>(
         &self,
-        range: std::ops::Range<keys::Key>,
+        range: Range<keys::Key>,
         most: usize,
         read: fn(&[u8]) -> Option<T>,
     ) -> Result<Vec<T>> {
@@ -129,6 +145,14 @@ impl Rows<'_> {
             }
         }
         Ok(None)
+    }
+}
+
+impl PartWriter for (&mut Batch, &UserId) {
+    type Error = anyhow::Error;
+
+    fn write(&mut self, name: &str, part: &impl Serialize) -> Result<()> {
+        self.0.put(keys::named(self.1, Shelf::Part, name), part)
     }
 }
 
@@ -169,6 +193,12 @@ impl Batch {
         }
         for (title, closures) in &outcome.closures {
             self.put(keys::numbered(user, Shelf::Closures, *title), closures)?;
+        }
+        if let Some((before, parts)) = &outcome.parts {
+            parts.save_changes(before, &mut (&mut *self, user))?;
+        }
+        for entry in &outcome.audited {
+            self.put(keys::numbered(user, Shelf::Audit, entry.number), entry)?;
         }
         for hobby in &outcome.hobbies {
             self.put(keys::named(user, Shelf::Hobby, &hobby.hobby_id), hobby)?;

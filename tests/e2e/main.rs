@@ -4,7 +4,10 @@ mod cli;
 mod connection;
 mod contract;
 mod durability;
+mod erasure;
 mod examples;
+mod permissions;
+mod policy;
 mod schemas;
 #[path = "../support/mod.rs"]
 mod support;

@@ -44,6 +44,12 @@ async fn real_messages_fit_the_schemas() {
         assert!(verdict.is_ok(), "{file}: {verdict:?}");
         assert!(!jsonschema::is_valid(&files[file], &json!([])), "{file} allows anything");
     };
+    for (file, schema) in
+        [("rails", "rules"), ("defaults", "rules"), ("lexicon", "lexicon"), ("cases", "cases")]
+    {
+        let text = std::fs::read_to_string(root().join(format!("config/policy/{file}.yaml"))).unwrap();
+        check(&format!("policy/{schema}.json"), &serde_saphyr::from_str(&text).unwrap());
+    }
     let rig = Rig::start(&[]).await;
     let percept: Value = serde_json::from_str(include_str!("../../examples/exam.json")).unwrap();
     check("percept.json", &percept);
@@ -61,6 +67,19 @@ async fn real_messages_fit_the_schemas() {
             "goal.update" => {
                 json!({"goal_id": "g", "description": null, "tags": ["a"], "expected_revision": 2})
             }
+            "policy.evaluate" => {
+                json!({"target": "plan", "item": {"origin": "agent_self", "steps": [{"title": "See a doctor"}]}})
+            }
+            "consent.record" => {
+                json!({"consent_scope": {"life_areas": ["finance"]}, "decision": "granted", "duration": "1h"})
+            }
+            "profile.set" => {
+                json!({"time_zone": "Europe/Oslo", "quiet_hours": {"start": "03:00", "end": "03:01"}})
+            }
+            "rule.set" | "rule.suggest" => {
+                json!({"rule": {"id": "r", "target": "goal", "conditions": {"not": {"amount": {"gt": 1}}}, "effect": "allow_with_warning"}})
+            }
+            "rule.remove" => json!({"id": "r"}),
             "goal.drop" => json!({"goal_id": "h"}),
             "goal.link" | "goal.unlink" => json!({"from": "g", "relation": "blocks", "to": "h"}),
             "goal.list" | "goal.graph" => json!({"state": "all"}),
@@ -71,7 +90,8 @@ async fn real_messages_fit_the_schemas() {
             rig.command("u", "user", "goal.reopen", json!({"goal_id": "h"})).await;
         }
         check(&format!("operations/{}.request.json", operation.full_name()), &body);
-        let reply = rig.request(Subjects::default().operation(operation, "u", "user"), body).await;
+        let user = if operation.name == "user.erase" { "other" } else { "u" };
+        let reply = rig.request(Subjects::default().operation(operation, user, "user"), body).await;
         check(&format!("operations/{}.reply.json", operation.full_name()), &reply);
     }
     check("error.json", &rig.query("u", "goal.get", json!({})).await);

@@ -79,10 +79,10 @@ fn no_visa_no_flights() {
 fn children_inherit_and_parents_follow() {
     let mut sim = Sim::new();
     sim.create("user", "move", json!({"horizon": "project", "life_areas": "Home"}));
-    let child = sim.create("planner", "boxes", with(under("move"), json!({"life_areas": "money"})));
+    let child = sim.create("planner", "boxes", with(under("move"), json!({"life_areas": "garden"})));
     assert_eq!(
         json!([child["origin"], child["tier"], child["life_areas"]]),
-        json!(["user", "primary", ["money", "home"]])
+        json!(["user", "primary", ["garden", "home"]])
     );
     for id in ["van", "keys", "tape"] {
         sim.create("planner", id, under(if id == "tape" { "boxes" } else { "move" }));

@@ -2,6 +2,9 @@
 //! its mind in a real store.
 
 mod arbiter;
+mod consent;
+mod gate;
+mod gate_properties;
 mod graph;
 mod lifecycle;
 mod percepts;

@@ -80,7 +80,7 @@ fn without_candidates_a_percept_touches_or_creates() {
 fn a_pattern_is_adopted_on_its_third_sighting() {
     let mut sim = Sim::new();
     let states =
-        [0; 3].map(|_| first(&sim.perceive("Pattern", "Sleeps late on Mondays", json!({})))["state"].clone());
+        [0; 3].map(|_| first(&sim.perceive("Pattern", "Reads late on Mondays", json!({})))["state"].clone());
     assert_eq!(states, ["proposed", "proposed", "active"]);
 }
 

@@ -8,10 +8,6 @@ use crate::sim::*;
 
 const CAPS: [(&str, usize); 4] = [("theme", 1), ("project", 2), ("task", 3), ("maintenance", 1)];
 
-fn pick<'a>(random: &mut Rng, words: &'a str) -> &'a str {
-    random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
-}
-
 /// Does something at random, and returns the reply if there is one.
 fn act(sim: &mut Sim, random: &mut Rng) -> Value {
     let (a, b) = (random.u8(..14), random.u8(..14));

@@ -37,6 +37,10 @@ pub fn with(mut base: Value, more: Value) -> Value {
     base
 }
 
+pub fn pick<'a>(random: &mut fastrand::Rng, words: &'a str) -> &'a str {
+    random.choice(words.split(' ').collect::<Vec<_>>()).unwrap()
+}
+
 /// The error code of a reply, or "ok".
 pub fn code(reply: &Value) -> &str {
     reply["error"]["code"].as_str().unwrap_or("ok")
@@ -49,7 +53,7 @@ impl Sim {
 
     pub fn with(settings: &[(&str, &str)]) -> Self {
         let flags: Vec<_> = settings.iter().map(|(key, value)| (*key, value.to_string())).collect();
-        let rules = Settings::load(None, [], &flags).unwrap().rules();
+        let rules = Settings::load(None, [], &flags).unwrap().rules().unwrap();
         let dir = tempfile::tempdir().unwrap();
         let store = Arc::new(Store::open(dir.path(), 1 << 20).unwrap());
         let (journal, mut batch) = Journal::open(store, 1 << 16).unwrap();
@@ -65,7 +69,7 @@ impl Sim {
         let (result, outcome) = self.batch.read(|rows| {
             let archive = StoredArchive::new(Some(rows), &self.user);
             let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
-            let world = |archive| World { rules, archive, now, received: now, epoch: 1, seed: 7 };
+            let world = |archive| World { rules, archive, now, received: now, stamp: 0, epoch: 1, seed: 7 };
             let result = work(&mut self.mind, world(&archive));
             archive.lend(|_| result).unwrap()
         });
@@ -95,7 +99,8 @@ impl Sim {
     pub fn reload(&mut self) {
         self.journal.commit(Some(&self.batch.seal())).unwrap();
         let state = self.batch.read(|rows| rows.state(&self.user, 1)).unwrap();
-        assert_eq!((state.head, state.goals()), (self.mind.state().head, self.mind.state().goals()));
+        let kept = self.mind.state();
+        assert_eq!((state.head, &state.parts, state.goals()), (kept.head, &kept.parts, kept.goals()));
         self.mind = Mind::new(state, &self.rules, self.now);
     }
 
@@ -165,7 +170,7 @@ impl Sim {
 
     /// Takes a message as if from the stream.
     pub fn deliver(&mut self, address: &str, body: &[u8]) {
-        let arrival = Arrival::read(address, body, None, 1, &self.rules.limits);
+        let arrival = Arrival::read(address, body.to_vec().into(), None, 1, &self.rules);
         self.step(|mind, world| ((), arrival.take_effect(mind, world)));
     }
 

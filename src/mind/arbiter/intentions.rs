@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mind::goal::view::Intention;
 use crate::mind::goal::{Horizon, Origin};
-use crate::mind::page::{Items, Page, position};
+use crate::mind::page::{Items, Page};
 use crate::mind::reading::List;
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Text};
@@ -47,11 +47,8 @@ impl Query for ListIntentions {
         best.sort_unstable_by_key(|(tier, number, it)| {
             (*tier, Reverse(it.arbiter_score.millionths()), *number)
         });
-        let mut page = Page::new(self.limit, scope.room)?;
-        let from = position(self.cursor.as_ref())?;
-        let mut rest = (0..).zip(&best).filter(|(at, _)| *at >= from);
-        _ = rest.try_for_each(|(at, (.., intention))| page.push(at, intention));
-        let (intentions, next_cursor) = page.finish();
+        let best = best.iter().map(|(.., intention)| intention);
+        let (intentions, next_cursor) = Page::of(best, self.limit, self.cursor.as_ref(), scope.room)?;
         Ok(Intentions { intentions, next_cursor })
     }
 }

@@ -153,6 +153,9 @@ impl<'a> Turn<'a> {
                 }
             }
         }
+        if self.lens().is_quiet() {
+            seats.retain(|seat| seat.tier != Tier::Secondary);
+        }
         seats.sort_unstable_by_key(Seat::rank);
         seats.dedup_by_key(|seat| seat.number);
         seats
@@ -266,7 +269,8 @@ impl<'a> Turn<'a> {
     }
 
     fn refocus(&mut self, seats: &[Seat]) {
-        let eligible = seats.iter().filter(|seat| seat.tier != Tier::Maintenance);
+        let last = if self.lens().is_quiet() { Tier::Primary } else { Tier::Secondary };
+        let eligible = seats.iter().filter(|seat| seat.tier <= last);
         let best = eligible.clone().min_by_key(|seat| (seat.tier, -seat.score, seat.number));
         let focus = self.mind.state.head.focus;
         let holder = eligible.clone().find(|seat| Some(seat.number) == focus);

@@ -81,7 +81,9 @@ impl Lens<'_> {
         goal.details.priority.unwrap_or_else(|| {
             let table = &self.rules.arbiter.priority;
             let tagged = table.tags.iter().filter(|(tag, _)| goal.details.tags.has(tag));
-            let bonus = tagged.map(|(_, bonus)| bonus.get()).fold(0.0, f64::max);
+            let preferred = self.profile().priorities.iter().filter(|(word, _)| goal.is_labelled(word));
+            let bonuses = tagged.map(|(_, bonus)| bonus).chain(preferred.map(|(_, bonus)| bonus));
+            let bonus = bonuses.map(|bonus| bonus.get()).fold(0.0, f64::max);
             let implied = table.horizon.of(goal.horizon).get() + table.origin.of(goal.origin()).get();
             Score::rounded((implied + bonus).max(self.floor(goal)))
         })
@@ -89,8 +91,7 @@ impl Lens<'_> {
 
     fn floor(&self, goal: &Goal) -> f64 {
         let table = &self.rules.arbiter.priority;
-        let labels = [&goal.details.tags, &goal.details.life_areas, &goal.derived.inherited.life_areas];
-        let vital = table.floor_for.iter().any(|word| labels.iter().any(|labels| labels.has(word)));
+        let vital = table.floor_for.iter().any(|word| goal.is_labelled(word));
         if vital || goal.is_alert() { table.floor.get() } else { 0.0 }
     }
 

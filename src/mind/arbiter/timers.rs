@@ -1,5 +1,6 @@
 //! What time alone does to a mind, and when it will next do something.
 
+use super::Tier;
 use crate::mind::goal::Goal;
 use crate::mind::refusal::Result;
 use crate::mind::transition::Why;
@@ -12,6 +13,10 @@ const FADED: f64 = 0.02;
 impl Turn<'_> {
     pub(in crate::mind) fn catch_up(&mut self) -> Result<()> {
         let now = self.world.now;
+        if self.mind.state.head.is_unjudged_by(self.world.rules.policy.fingerprint) {
+            self.regate();
+        }
+        self.expire_consents();
         while let Some((_, number)) = self.mind.index.next_timer().filter(|(at, _)| *at <= now) {
             let Some(old) = self.open(number).cloned() else { break };
             let mut new = Goal::clone(&old);
@@ -38,7 +43,7 @@ impl Turn<'_> {
     }
 
     /// Ranks all waiting goals by their scores of now, and works out when those will next drift.
-    fn rerank(&mut self) {
+    pub(in crate::mind) fn rerank(&mut self) {
         let lens = Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now };
         let mut drifts_from: Option<Timestamp> = None;
         for (number, goal) in lens.state.goals() {
@@ -57,6 +62,11 @@ impl Turn<'_> {
         let (rules, now) = (self.world.rules, self.world.now);
         let contested = self.mind.queues.is_contested();
         let lost = self.slots_lost_to_load();
+        let queues = &self.mind.queues;
+        let has_secondary =
+            || !queues.backlog.is_empty() || queues.seated.iter().any(|it| it.tier == Tier::Secondary);
+        let quiet = self.lens().quiet_hours().filter(|_| has_secondary()).map(|(_, change)| change);
+        let expiry = self.mind.state.parts.values.next_expiry();
         let head = &mut self.mind.state.head;
         if !contested {
             head.rerank_at = None;
@@ -70,6 +80,6 @@ impl Turn<'_> {
             head.load.falls_below(threshold, rules.percepts.load_half_life).ceil_to_second()
         });
         let timer = self.mind.index.next_timer().map(|(at, _)| at);
-        [timer, head.rerank_at, relief].into_iter().flatten().min()
+        [timer, head.rerank_at, relief, quiet, expiry].into_iter().flatten().min()
     }
 }

@@ -76,7 +76,7 @@ transition!(
         until: Option<Moment>,
     }
     "paused", |turn, id, why| {
-        let until = until.map(|until| until.start(&turn.world.rules.percepts.time_zone));
+        let until = until.map(|until| until.start(turn.lens().zone()));
         turn.pause(&id, until, why)
     }
 );

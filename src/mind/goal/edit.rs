@@ -15,6 +15,8 @@ use crate::mind::reading::{List, present};
 use crate::mind::refusal::{Code, Result, quoted};
 use crate::mind::terms::{Actor, Id, Object, Score, Text};
 use crate::mind::transition::Why;
+use crate::mind::values::item::Matter;
+use crate::mind::values::rule::Target;
 use crate::mind::{Command, Turn};
 use crate::time::Moment;
 
@@ -39,6 +41,9 @@ pub struct CreateGoal {
     tags: List<Text>,
     #[serde(default)]
     life_areas: List<Text>,
+    /// Whom it concerns, by the names in the user's profile.
+    #[serde(default)]
+    people: List<Text>,
     attributes: Option<Object>,
     execution_context: Option<Object>,
     hobby: Option<HobbyHint>,
@@ -64,7 +69,7 @@ impl Command for CreateGoal {
 
     fn apply(self, turn: &mut Turn<'_>) -> Result<Created> {
         let rules = turn.world.rules;
-        let (limits, zone) = (&rules.limits, &rules.percepts.time_zone);
+        let (limits, zone) = (&rules.limits, &turn.lens().zone().clone());
         limits.title("title", &self.title)?;
         limits.text("trigger_summary", self.trigger_summary.as_deref())?;
         limits.text("created_by_reference", self.created_by_reference.as_deref())?;
@@ -84,6 +89,7 @@ impl Command for CreateGoal {
             priority: self.priority,
             tags: labels(limits, "tags", &self.tags)?,
             life_areas: life_areas(limits, &self.life_areas)?,
+            people: labels(limits, "people", &self.people)?,
             attributes: self.attributes,
             execution_context: self.execution_context,
             hobby_id: self.hobby.map(|hint| turn.note_hobby(hint, NEUTRAL)).transpose()?,
@@ -108,12 +114,14 @@ impl Command for CreateGoal {
                 is_sighting: false,
                 percept: None,
                 summary: self.trigger_summary,
+                curious_about: None,
             },
         };
         let why = turn.why(self.reason.as_ref(), || format!("created by {actor}"))?;
         let (id, created) = match turn.form(draft, why.clone())? {
             Formed::Created(id) => (id, true),
             Formed::Reinforced(id) => (id, false),
+            Formed::Blocked(_, verdict) => return Err(verdict.refusal(Code::BlockedByPolicy)),
             Formed::Late(id) | Formed::Vetoed(id) => {
                 let problem =
                     format!("the user dropped this goal ({}); only they can bring it back", quoted(&id));
@@ -122,6 +130,7 @@ impl Command for CreateGoal {
         };
 
         let old = turn.require("goal_id", &id)?;
+        old.gate.verdict.must_not_block()?;
         let mut new = Goal::clone(&old);
         turn.set_progress(&mut new, self.progress)?;
         for blocker in self.blocked_by.iter() {
@@ -161,6 +170,8 @@ pub struct UpdateGoal {
     #[serde(default, deserialize_with = "present")]
     life_areas: Option<List<Text>>,
     #[serde(default, deserialize_with = "present")]
+    people: Option<List<Text>>,
+    #[serde(default, deserialize_with = "present")]
     attributes: Option<Option<Object>>,
     #[serde(default, deserialize_with = "present")]
     execution_context: Option<Option<Object>>,
@@ -194,6 +205,14 @@ impl Command for UpdateGoal {
         if old.made_by_user() && (old.title != new.title || old.window != new.window) {
             turn.speaker.must_be_user_to("retitle or re-date a goal that the user made")?;
         }
+        // The user's goal is gated as the user's, but words that the agent writes into it are not.
+        if old.made_by_user() && !turn.speaker.is_user() && old.details.description != new.details.description
+        {
+            let (origin, title) = (Some(Origin::AgentSelf), new.details.description.clone());
+            turn.evaluate(&[Target::Goal], &Matter { origin, title, ..Matter::default() })
+                .0
+                .must_not_block()?;
+        }
         if old.made_by_user() != new.made_by_user() {
             turn.speaker.must_be_user_to("change whether a goal is the user's")?;
         }
@@ -214,7 +233,7 @@ impl UpdateGoal {
             value.into_iter().for_each(|value| *field = value);
         }
         let rules = turn.world.rules;
-        let (limits, zone) = (&rules.limits, &rules.percepts.time_zone);
+        let (limits, zone) = (&rules.limits, &turn.lens().zone().clone());
         let mut new = old.clone();
         if let Some(title) = self.title {
             limits.title("title", &title)?;
@@ -231,6 +250,7 @@ impl UpdateGoal {
         set(&mut details.priority, self.priority);
         set(&mut details.tags, self.tags.map(|tags| labels(limits, "tags", &tags)).transpose()?);
         set(&mut details.life_areas, self.life_areas.map(|it| life_areas(limits, &it)).transpose()?);
+        set(&mut details.people, self.people.map(|it| labels(limits, "people", &it)).transpose()?);
         set(&mut details.attributes, self.attributes);
         set(&mut details.execution_context, self.execution_context);
         if let Some(hint) = self.hobby {
@@ -274,6 +294,7 @@ fn changes(old: &Goal, new: &Goal) -> Vec<String> {
         (a.priority != b.priority, "priority"),
         (a.tags != b.tags, "tags"),
         (a.life_areas != b.life_areas, "life_areas"),
+        (a.people != b.people, "people"),
         (a.attributes != b.attributes, "attributes"),
         (a.execution_context != b.execution_context, "execution_context"),
         (a.hobby_id != b.hobby_id, "hobby"),

@@ -7,10 +7,14 @@ use xxhash_rust::xxh3::Xxh3;
 use super::history::Closure;
 use super::{Details, Goal, GoalState, Horizon, Kind, Origin, PerceptRef, Tie, Window};
 use crate::mind::Turn;
+use crate::mind::labels::Labels;
 use crate::mind::refusal::{Code, Result};
 use crate::mind::terms::{Id, Object, Text};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
+use crate::mind::values::gate::{Gate, targets};
+use crate::mind::values::item::Matter;
+use crate::mind::values::{Decision, Evaluation};
 
 /// A wish for a goal.
 #[derive(Clone, Debug)]
@@ -37,6 +41,8 @@ pub struct Stimulus {
     pub is_sighting: bool,
     pub percept: Option<PerceptRef>,
     pub summary: Option<Text>,
+    /// If it is a curiosity signal, the life areas that it touches. A goal that it makes has them too.
+    pub curious_about: Option<Labels>,
 }
 
 pub enum Formed {
@@ -46,11 +52,24 @@ pub enum Formed {
     Late(Id),
     /// The user dropped this goal.
     Vetoed(Id),
+    /// The policy dropped this goal, and would again.
+    Blocked(Id, Box<Evaluation>),
 }
 
 impl Draft {
     fn horizon(&self) -> Horizon {
         self.horizon.0.unwrap_or(self.horizon.1)
+    }
+
+    fn matter(&self) -> Matter {
+        Matter {
+            origin: Some(self.origin),
+            horizon: Some(self.horizon()),
+            kind: self.kind,
+            title: Some(self.title.clone().into()),
+            details: self.details.clone(),
+            inherited_areas: self.stimulus.curious_about.clone().unwrap_or_default(),
+        }
     }
 
     /// Two tasks with explicit, disjoint windows differ, whatever they are called.
@@ -112,6 +131,9 @@ impl Turn<'_> {
             Some(Formed::Late(closure.goal_id))
         } else if closure.vetoed && !self.speaker.is_user() && !draft.stimulus.is_alert {
             Some(Formed::Vetoed(closure.goal_id))
+        } else if closure.blocked && draft.origin != Origin::User {
+            let (verdict, _) = self.evaluate(targets(draft.origin == Origin::Curiosity), &draft.matter());
+            (verdict.decision == Decision::Block).then(|| Formed::Blocked(closure.goal_id, verdict.into()))
         } else {
             None
         }
@@ -153,6 +175,7 @@ impl Turn<'_> {
             progress: Default::default(),
             links: Vec::new(),
             derived: Default::default(),
+            gate: Gate { from_curiosity: draft.stimulus.curious_about.is_some(), ..Gate::default() }.into(),
             reference: draft.reference,
             trigger_summary: None,
             last_percept: None,
@@ -168,6 +191,9 @@ impl Turn<'_> {
             children_completed: 0,
             closed_with: Vec::new(),
         };
+        if let Some(areas) = &draft.stimulus.curious_about {
+            goal.details.life_areas = goal.details.life_areas.with(areas);
+        }
         self.stimulate(&mut goal, &draft.stimulus);
         self.speaker.decides(&mut goal);
         if let Some(parent) = &draft.parent {
@@ -257,6 +283,7 @@ impl Turn<'_> {
     pub(in crate::mind) fn check_size(&self, goal: &Goal) -> Result<()> {
         let limits = &self.world.rules.limits;
         limits.list("tags", goal.details.tags.len())?;
+        limits.list("people", goal.details.people.len())?;
         limits.list("life_areas", goal.life_areas().len())?;
         // JSON spells a control character in six bytes. Few goals are near enough to be measured.
         if goal.weight() * 6 + 8192 > limits.message_bytes {
@@ -293,6 +320,7 @@ impl Details {
         self.priority = newer.priority.or(self.priority);
         self.tags = self.tags.with(&newer.tags);
         self.life_areas = self.life_areas.with(&newer.life_areas);
+        self.people = self.people.with(&newer.people);
         self.attributes = merged(self.attributes.take(), newer.attributes);
         self.execution_context = newer.execution_context.or(self.execution_context.take());
         self.hobby_id = newer.hobby_id.or(self.hobby_id.take());

@@ -41,7 +41,9 @@ sparse! {
         ..
         /// The user dropped it, so nobody else may propose it again.
         pub vetoed: bool,
-        pub window: Window,
+        /// The policy blocked it.
+pub blocked: bool,
+pub window: Window,
         pub parent: Option<Id>,
     }
 }

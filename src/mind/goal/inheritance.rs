@@ -7,12 +7,13 @@ use super::{Cause, Derived, Goal, GoalState, Heritage, Horizon, Origin, Tie};
 use crate::mind::Turn;
 use crate::mind::event::Reason;
 use crate::mind::refusal::quoted;
-use crate::mind::terms::Score;
+use crate::mind::terms::{Actor, Score};
 use crate::mind::transition::Why;
 
 impl Goal {
     fn heritage(&self) -> Heritage {
-        let obstacle = self.obstacle().map(|cause| cause.max(Cause::Parent));
+        let obstacle =
+            self.obstacle().map(|cause| if cause < Cause::Blocker { Cause::Parent } else { cause });
         Heritage {
             origin: Some(self.origin()),
             obstacle,
@@ -20,6 +21,7 @@ impl Goal {
             life_areas: self.life_areas(),
             due_at: self.deadline(),
             alert: self.is_alert(),
+            lineage: self.gate.lineage.clone(),
         }
     }
 
@@ -40,7 +42,10 @@ impl Goal {
 }
 
 impl Heritage {
-    fn join(self, other: Self) -> Self {
+    fn join(mut self, other: Self) -> Self {
+        self.lineage.extend(other.lineage);
+        self.lineage.sort();
+        self.lineage.dedup();
         Self {
             origin: other.origin.filter(|origin| *origin == Origin::User).or(self.origin),
             obstacle: self.obstacle.into_iter().chain(other.obstacle).min(),
@@ -48,6 +53,7 @@ impl Heritage {
             life_areas: self.life_areas.with(&other.life_areas),
             due_at: self.due_at.into_iter().chain(other.due_at).min(),
             alert: self.alert || other.alert,
+            lineage: self.lineage,
         }
     }
 }
@@ -77,6 +83,7 @@ impl Turn<'_> {
             let under_way = incoming.map_or(0.0, |incoming| incoming.progress as f64 / 1e6);
             goal.progress = Score::rounded((goal.children_completed as f64 + under_way) / children as f64);
         }
+        self.gate(goal);
     }
 
     /// Marks the goals that derive something from what just changed.
@@ -104,7 +111,12 @@ impl Turn<'_> {
             let Some(old) = self.open(number).cloned() else { continue };
             let mut new = Goal::clone(&old);
             self.derive(&mut new);
-            if new.must_pause() {
+            if new.must_be_dropped() {
+                let by_denial = self.speaker.is_user() && new.gate.lineage.contains(&new.id);
+                let actor = if by_denial { self.speaker.actor } else { Actor::Arbiter };
+                let why = Why::new(actor, new.gate.verdict.reason());
+                self.retire(old, new, why);
+            } else if new.must_pause() {
                 new.state = GoalState::Paused;
                 let why = Why::arbiter(self.explain_obstacle(&new));
                 self.record(Some(old), new, why);
@@ -118,13 +130,14 @@ impl Turn<'_> {
         let why = match (old.obstacle(), new.obstacle()) {
             (Some(before), None) => Why::arbiter(lifted(before)),
             (before, now) if before != now => Why::arbiter(self.explain_obstacle(&new)),
+            _ if old.gate.verdict != new.gate.verdict => Why::arbiter("the policy judges it differently"),
             _ if old.derived.open_blockers != new.derived.open_blockers => {
                 Why::arbiter("its blockers changed")
             }
             _ if (old.origin(), old.tier(), old.life_areas())
                 != (new.origin(), new.tier(), new.life_areas()) =>
             {
-                Why::arbiter("it inherits a change from its parent")
+                Why::arbiter("its origin, tier or life areas changed")
             }
             _ if old.progress != new.progress => {
                 Why::arbiter("its progress follows its children").routine(true)
@@ -136,10 +149,12 @@ impl Turn<'_> {
 
     pub(in crate::mind) fn explain_obstacle(&self, goal: &Goal) -> Reason {
         let blocker = goal.derived.open_blockers.first().and_then(|id| self.open_by_id(id));
-        match (goal.obstacle().unwrap_or(Cause::Arbiter), blocker) {
+        match (self.lens().cause(goal), blocker) {
             (Cause::Caller, _) => "it is paused".into(),
             (Cause::Review, _) => "a goal it needed was dropped, so it waits for the user".into(),
-            (Cause::Parent, _) => "its parent is paused".into(),
+            (Cause::Parent, _) => "its parent is on hold".into(),
+            (Cause::Policy | Cause::Consent, _) => goal.gate.verdict.reason().into(),
+            (Cause::QuietHours, _) => "these are the user's quiet hours".into(),
             (Cause::Blocker, Some(by)) => format!("it is blocked by {}", quoted(&by.title)).into(),
             (Cause::Blocker, None) => "its parent is blocked".into(),
             (Cause::Schedule, _) => "its time has not come".into(),
@@ -151,8 +166,12 @@ impl Turn<'_> {
 
 fn lifted(cause: Cause) -> &'static str {
     match cause {
-        Cause::Caller | Cause::Review | Cause::Arbiter => "nothing holds it back any more",
-        Cause::Parent => "its parent is no longer paused",
+        Cause::Policy => "the policy no longer blocks it",
+        Cause::Consent => "it no longer lacks consent",
+        Cause::Caller | Cause::Review | Cause::QuietHours | Cause::Arbiter => {
+            "nothing holds it back any more"
+        }
+        Cause::Parent => "its parent is no longer on hold",
         Cause::Blocker => "it is no longer blocked",
         Cause::Schedule => "its time has come",
         Cause::Sightings => "its pattern has been seen often enough",

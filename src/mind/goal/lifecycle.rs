@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::history::Closure;
-use super::{Goal, GoalState, Origin, Pause, Tie};
+use super::{Cause, Goal, GoalState, Origin, Pause, Tie};
 use crate::mind::Turn;
 use crate::mind::refusal::{Code, Result, quoted};
 use crate::mind::terms::{Actor, Id, Score};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
+use crate::mind::values::Decision;
 use crate::time::Timestamp;
 
 impl Turn<'_> {
@@ -26,7 +27,8 @@ impl Turn<'_> {
         self.amend(old, new, why.clone());
         self.propagate();
         let goal = self.require("goal_id", id)?;
-        if goal.obstacle().is_some() {
+        goal.gate.verdict.must_allow()?;
+        if self.lens().cause(&goal) != Cause::Arbiter {
             let obstacle = self.explain_obstacle(&goal);
             return Err(Code::Conflict.because(format!("{} cannot be active: {obstacle}", quoted(id))));
         }
@@ -64,7 +66,8 @@ impl Turn<'_> {
         self.amend(old, new, why.clone());
         self.propagate();
         let goal = self.require("goal_id", id)?;
-        if was_paused && self.speaker.is_user() && goal.obstacle().is_none() {
+        goal.gate.verdict.must_allow()?;
+        if was_paused && self.speaker.is_user() && self.lens().cause(&goal) == Cause::Arbiter {
             // Without a slot it waits for one, and the reply says so.
             _ = self.seat(goal, why);
         }
@@ -102,18 +105,28 @@ impl Turn<'_> {
         if state == GoalState::Dropped && goal.made_by_user() {
             self.speaker.must_be_user_to("drop a goal that the user made")?;
         }
-        let blocked = !goal.derived.open_blockers.is_empty()
-            || goal.derived.inherited.obstacle == Some(super::Cause::Blocker);
+        let blocked =
+            !goal.derived.open_blockers.is_empty() || goal.derived.inherited.obstacle == Some(Cause::Blocker);
         if state == GoalState::Completed && blocked {
             self.speaker.must_be_user_to("complete a goal that has an open blocker")?;
         }
-        let orphans = self.orphans_of(&goal);
+        if state == GoalState::Completed && !self.speaker.is_user() {
+            goal.gate.verdict.must_allow()?;
+        }
+        let orphans = self.orphans_of(&goal, |_| true);
         let children = self.mind.index.holders(id, Tie::ChildOf).filter_map(|n| self.open(n));
         if children.chain(&orphans).any(|child| child.made_by_user()) {
             self.speaker.must_be_user_to("close a goal with open children that the user made")?;
         }
         self.close_with(goal, orphans, state, why);
         Ok(())
+    }
+
+    /// Drops a goal on the daemon's own account. What the user made under it lives on.
+    pub(in crate::mind) fn retire(&mut self, old: Arc<Goal>, new: Goal, why: Why) {
+        let goal = self.put(Some(old), new);
+        let orphans = self.orphans_of(&goal, |child| !child.made_by_user());
+        self.close_with(goal, orphans, GoalState::Dropped, why);
     }
 
     /// Closes goals without asking whether the speaker may.
@@ -165,6 +178,7 @@ impl Turn<'_> {
             by: why.actor,
             decided_at: self.speaker.at,
             vetoed,
+            blocked: new.decision() == Decision::Block,
             window: new.window,
             parent: new.linked(Tie::ChildOf).next().cloned(),
         });
@@ -172,7 +186,7 @@ impl Turn<'_> {
     }
 
     /// The open descendants that would have no open parent left if `goal` closed, parents first.
-    pub(in crate::mind) fn orphans_of(&self, goal: &Arc<Goal>) -> Vec<Arc<Goal>> {
+    fn orphans_of(&self, goal: &Arc<Goal>, may_go: impl Fn(&Goal) -> bool) -> Vec<Arc<Goal>> {
         let mut closing = BTreeSet::from([goal.number]);
         let mut found = vec![goal.clone()];
         let mut next = 0;
@@ -180,7 +194,10 @@ impl Turn<'_> {
             next += 1;
             for child in self.mind.index.holders(&parent.id, Tie::ChildOf).filter_map(|n| self.open(n)) {
                 let mut parents = child.linked(Tie::ChildOf).filter_map(|id| self.mind.index.number(id));
-                if parents.all(|parent| closing.contains(&parent)) && closing.insert(child.number) {
+                if may_go(child)
+                    && parents.all(|parent| closing.contains(&parent))
+                    && closing.insert(child.number)
+                {
                     found.push(child.clone());
                 }
             }

@@ -105,6 +105,9 @@ impl Turn<'_> {
             if parent.is_some_and(|parent| parent.is_paused_by_user()) {
                 self.speaker.must_be_user_to("take a goal out from under the user's pause")?;
             }
+            if parent.is_some_and(|parent| parent.decision().holds()) {
+                self.speaker.must_be_user_to("take a goal out from under one that the policy holds back")?;
+            }
             if link.tie == Tie::Requires && self.speaker.is_user() {
                 goal.review.retain(|blocker| *blocker != link.goal);
             }

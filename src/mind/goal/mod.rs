@@ -16,9 +16,11 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::percept::PerceptType;
+use super::rare::Rare;
 use super::reading::vocabulary;
 use super::terms::{Actor, Fading, Id, Object, Score, Text, sparse};
 use super::title::Title;
+use super::values::gate::Gate;
 use crate::time::Timestamp;
 
 vocabulary! {
@@ -66,14 +68,20 @@ vocabulary! {
         Caller = "caller",
         /// A blocker was dropped, and the user must decide whether to go on.
         Review = "review",
-        /// A parent is paused or waits for review.
+        /// A parent is paused, waits for review or is held by the policy.
         Parent = "parent",
+        /// A rule blocks it.
+        Policy = "policy",
+        /// It needs the user's consent.
+        Consent = "consent",
         /// It has an open blocker, or a parent has.
         Blocker = "blocker",
         /// It is a task whose time has not come.
         Schedule = "schedule",
         /// It is a pattern that has not been seen often enough.
         Sightings = "sightings",
+        /// It is the agent's own, and these are the user's quiet hours.
+        QuietHours = "quiet_hours",
         /// Stronger goals hold the slots, or one that it conflicts with is active.
         Arbiter = "arbiter",
     }
@@ -121,6 +129,7 @@ sparse! {
         pub progress: Score as "p",
         pub links: Vec<Link> as "l",
         pub derived: Derived as "dv",
+pub gate: Rare<Gate> as "g",
         pub reference: Option<Text> as "rf",
         pub trigger_summary: Option<Text> as "ts",
         pub last_percept: Option<PerceptRef> as "lp",
@@ -151,6 +160,7 @@ sparse! {
         pub priority: Option<Score> as "p",
         pub tags: Labels as "t",
         pub life_areas: Labels as "l",
+pub people: Labels as "w",
         pub attributes: Option<Object> as "a",
         pub execution_context: Option<Object> as "x",
         pub hobby_id: Option<Id> as "h",
@@ -204,6 +214,8 @@ sparse! {
         pub life_areas: Labels,
         pub due_at: Option<Timestamp>,
         pub alert: bool,
+/// The ancestors that the user has answered for.
+pub lineage: Vec<Id>,
     }
 }
 
@@ -266,7 +278,13 @@ impl Goal {
     }
 
     pub fn life_areas(&self) -> Labels {
-        self.details.life_areas.with(&self.derived.inherited.life_areas)
+        self.details.life_areas.with(&self.gate.life_areas).with(&self.derived.inherited.life_areas)
+    }
+
+    /// Whether it has this tag or life area.
+    pub fn is_labelled(&self, word: &str) -> bool {
+        let areas = [&self.details.life_areas, &self.gate.life_areas, &self.derived.inherited.life_areas];
+        self.details.tags.has(word) || areas.iter().any(|areas| areas.has(word))
     }
 
     /// Its own deadline or an ancestor's, whichever comes first.
@@ -288,7 +306,7 @@ impl Goal {
             (self.sightings_needed > 0, Cause::Sightings),
         ];
         let own = own.into_iter().find_map(|(holds, cause)| holds.then_some(cause));
-        own.into_iter().chain(self.derived.inherited.obstacle).min()
+        own.into_iter().chain(self.held_by_policy()).chain(self.derived.inherited.obstacle).min()
     }
 
     /// When something about it next ends by itself.
@@ -302,16 +320,17 @@ impl Goal {
     pub fn weight(&self) -> usize {
         let Details { description, tags, life_areas, attributes, execution_context, .. } = &self.details;
         let texts = [description, &self.trigger_summary, &self.reference].into_iter().flatten();
-        let labels = [tags, life_areas, &self.derived.inherited.life_areas];
+        let labels = [tags, life_areas, &self.details.people, &self.derived.inherited.life_areas];
         let objects = [attributes, execution_context].into_iter().flatten();
         self.title.len()
+            + self.gate.weight()
             + texts.chain(labels.into_iter().flat_map(|l| l.iter())).map(|t| t.len() + 8).sum::<usize>()
             + self.links.iter().map(|link| link.goal.len() + 32).sum::<usize>()
             + objects.map(|object| object_weight(object)).sum::<usize>()
     }
 }
 
-fn object_weight(object: &serde_json::Map<String, serde_json::Value>) -> usize {
+pub fn object_weight(object: &serde_json::Map<String, serde_json::Value>) -> usize {
     fn weight(value: &serde_json::Value) -> usize {
         32 + match value {
             serde_json::Value::String(text) => text.len(),

@@ -183,7 +183,7 @@ impl Query for ListGoals {
 }
 
 impl Scope<'_> {
-    pub(super) fn require(&self, id: &Id) -> Result<Arc<Goal>> {
+    pub(in crate::mind) fn require(&self, id: &Id) -> Result<Arc<Goal>> {
         let number = self.archive.number(id).ok_or_else(|| no_such_goal("goal_id", id))?;
         let open = self.lens.state.goals().get(&number).cloned();
         open.or_else(|| self.archive.closed_goal(number).map(Arc::new))
@@ -191,7 +191,7 @@ impl Scope<'_> {
     }
 
     /// Offers goals in these states to a page, oldest first, from the number `from` on.
-    pub(super) fn walk<T: Serialize>(
+    pub(in crate::mind) fn walk<T: Serialize>(
         &self,
         states: States,
         from: u64,

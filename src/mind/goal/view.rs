@@ -8,7 +8,9 @@ use crate::mind::Lens;
 use crate::mind::arbiter::Tier;
 use crate::mind::labels::Labels;
 use crate::mind::percept::PerceptType;
+use crate::mind::rare::Rare;
 use crate::mind::terms::{Actor, Id, Object, Score, Text, UserId, sparse};
+use crate::mind::values::Evaluation;
 use crate::time::Timestamp;
 
 sparse! {
@@ -36,11 +38,14 @@ sparse! {
         pub last_state_change_at: Timestamp,
         pub created_by_actor: Actor,
         pub activity_stats: ActivityStats,
+/// The last evaluation.
+pub policy: Rare<Evaluation>,
         ..
         pub description: Option<Text>,
         pub tags: Labels,
-        /// Its own and its parents'.
-        pub life_areas: Labels,
+        /// Those it was given, those that its words imply, and its parents'.
+pub life_areas: Labels,
+pub people: Labels,
         pub attributes: Option<Object>,
         pub execution_context: Option<Object>,
         pub hobby_id: Option<Id>,
@@ -110,7 +115,7 @@ impl Goal {
 
 impl Lens<'_> {
     pub fn goal(&self, goal: &Goal) -> GoalView {
-        let cause = goal.obstacle().unwrap_or(Cause::Arbiter);
+        let cause = self.cause(goal);
         let percept = goal.last_percept.as_ref();
         GoalView {
             goal_id: goal.id.clone(),
@@ -138,6 +143,8 @@ impl Lens<'_> {
             description: goal.details.description.clone(),
             tags: goal.details.tags.clone(),
             life_areas: goal.life_areas(),
+            people: goal.details.people.clone(),
+            policy: goal.gate.verdict.clone(),
             attributes: goal.details.attributes.clone(),
             execution_context: goal.details.execution_context.clone(),
             hobby_id: goal.details.hobby_id.clone(),
@@ -171,6 +178,12 @@ impl Lens<'_> {
             description: goal.details.description.clone(),
             execution_context: goal.details.execution_context.clone(),
         }
+    }
+
+    /// What holds a goal back, if it is open and not an intention.
+    pub fn cause(&self, goal: &Goal) -> Cause {
+        let is_hushed = || !goal.is_active() && goal.tier() == Tier::Secondary && self.is_quiet();
+        goal.obstacle().unwrap_or_else(|| if is_hushed() { Cause::QuietHours } else { Cause::Arbiter })
     }
 
     fn is_focus(&self, goal: &Goal) -> bool {

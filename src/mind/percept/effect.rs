@@ -6,21 +6,21 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{GoalAction, NEUTRAL, Percept, PerceptType};
+use super::{GoalAction, Percept, PerceptType};
 use crate::mind::goal::edit::{labels, life_areas};
 use crate::mind::goal::formation::{Draft, Formed, Stimulus};
 use crate::mind::goal::view::GoalView;
-use crate::mind::goal::{Details, Goal, GoalState, Horizon, Origin, PerceptRef, Window};
-use crate::mind::hobby::HobbyHint;
-use crate::mind::labels::same_label;
+use crate::mind::goal::{Details, Goal, Horizon, Origin, Window};
 use crate::mind::page::{Items, Page};
 use crate::mind::reading::vocabulary;
-use crate::mind::refusal::{Code, Result, quoted, shortened};
-use crate::mind::terms::{Actor, Id, Score, Text};
+use crate::mind::refusal::{Code, Result};
+use crate::mind::terms::{Id, Text};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
-use crate::mind::{Command, Speaker, Turn};
-use crate::time::{Span, Timestamp, Zone};
+use crate::mind::values::Decision;
+use crate::mind::values::item::Matter;
+use crate::mind::values::rule::Target;
+use crate::mind::{Command, Turn};
 
 /// How many goals one percept boosts by touching them.
 const MOST_TOUCHED: usize = 5;
@@ -34,7 +34,9 @@ vocabulary! {
         Applied = "applied",
         /// It asked for nothing, and boosted the goals that it touches.
         Touched = "touched",
-        /// It proposed only what the user has dropped.
+        /// The policy blocks what it proposed.
+Blocked = "blocked",
+/// It proposed only what the user has dropped.
         Vetoed = "vetoed",
         /// A newer decision stands.
         Late = "late",
@@ -56,6 +58,7 @@ pub struct Perceived {
 
 impl Command for Percept {
     type Reply = Perceived;
+    const MAY_BE_BLOCKED: bool = true;
 
     fn target(&self) -> Option<&Id> {
         self.goal_id.as_ref()
@@ -106,10 +109,18 @@ impl Turn<'_> {
         }
 
         let effects = match percept.goal_action.unwrap_or(GoalAction::Propose) {
-            GoalAction::Propose => self.propose(percept)?,
+            GoalAction::Propose => match self.propose(percept)? {
+                Some(effects) => effects,
+                None => return Ok((Effect::Blocked, Vec::new())),
+            },
             action => self.act(action, &percept)?,
         };
-        let effect = effects.iter().map(|(effect, _)| *effect).min().unwrap_or(Effect::Observed);
+        let is_blocked = |id: &Id| self.open_by_id(id).is_some_and(|it| it.decision() == Decision::Block);
+        let judged = |(effect, id): &(Effect, Id)| match effect {
+            Effect::Created | Effect::Reinforced if is_blocked(id) => Effect::Blocked,
+            other => *other,
+        };
+        let effect = effects.iter().map(judged).min().unwrap_or(Effect::Observed);
         let mut goal_ids = Vec::new();
         for (_, id) in effects {
             if !goal_ids.contains(&id) {
@@ -119,18 +130,60 @@ impl Turn<'_> {
         Ok((effect, goal_ids))
     }
 
-    fn propose(&mut self, mut percept: Percept) -> Result<Vec<(Effect, Id)>> {
+    /// A curiosity signal passes a gate of its own first, and gives `None` if that stops it.
+    fn propose(&mut self, mut percept: Percept) -> Result<Option<Vec<(Effect, Id)>>> {
+        let mut stimulus = self.stimulus(&percept);
+        let details = self.details(&mut percept)?;
+        if percept.weighed_as() != PerceptType::CuriositySignal {
+            return self.wish(percept, details, stimulus).map(Some);
+        }
+        let titles = percept.candidate_goal_summaries.iter().chain([&percept.summary_text]);
+        let title = Some(titles.map(|title| &**title).collect::<Vec<_>>().join(" | ").into());
+        let signal = Matter { origin: Some(Origin::Curiosity), title, details, ..Matter::default() };
+        let (verdict, life_areas) = self.evaluate(&[Target::CuriositySignal], &signal);
+        if verdict.decision == Decision::Block {
+            self.announce_verdict(verdict, None);
+            return Ok(None);
+        }
+        // Until the user consents, it may ask for a goal, which then waits, and boosts none.
+        let intensity =
+            if verdict.decision.holds() { 0.0 } else { self.lens().profile().curiosity_intensity.get() };
+        (stimulus.strength, stimulus.curious_about) = (stimulus.strength * intensity, Some(life_areas));
+        let effects = self.wish(percept, signal.details, stimulus)?;
+        let is_told = |(effect, id): &(Effect, Id)| {
+            let goal_warns =
+                self.open_by_id(id).is_some_and(|it| it.decision() == Decision::AllowWithWarning);
+            goal_warns || !matches!(effect, Effect::Created | Effect::Touched)
+        };
+        if verdict.decision == Decision::AllowWithWarning && !effects.iter().all(is_told) {
+            self.announce_verdict(verdict, None);
+        }
+        Ok(Some(effects))
+    }
+
+    fn stimulus(&self, percept: &Percept) -> Stimulus {
         let rules = self.world.rules;
-        let stimulus = Stimulus {
+        Stimulus {
             strength: percept.strength() * rules.percepts.gain.of(percept.weighed_as()),
             is_alert: percept.percept_type == PerceptType::RiskOrOpportunity
                 && percept.risk_score.is_some_and(|risk| risk >= rules.percepts.alert_risk),
             is_sighting: percept.weighed_as() == PerceptType::Pattern,
             percept: Some(percept.reference()),
             summary: Some(percept.summary_text.clone()),
-        };
-        let window = percept.window(&rules.percepts.time_zone, self.world.received)?;
-        let details = self.details(&mut percept)?;
+            curious_about: None,
+        }
+    }
+
+    fn wish(
+        &mut self,
+        mut percept: Percept,
+        mut details: Details,
+        stimulus: Stimulus,
+    ) -> Result<Vec<(Effect, Id)>> {
+        let rules = self.world.rules;
+        let window = percept.window(self.lens().zone(), self.world.received)?;
+        let hobby = percept.hobby.take().or_else(|| percept.hobby_in_tags());
+        details.hobby_id = hobby.map(|hint| self.note_hobby(hint, percept.strength())).transpose()?;
         let mut titles = std::mem::take(&mut percept.candidate_goal_summaries.0);
         if titles.is_empty() {
             let named = percept.goal_id.as_ref().and_then(|id| self.open_by_id(id));
@@ -194,11 +247,10 @@ impl Turn<'_> {
         Ok(effects)
     }
 
-    fn details(&mut self, percept: &mut Percept) -> Result<Details> {
+    fn details(&self, percept: &mut Percept) -> Result<Details> {
         let limits = &self.world.rules.limits;
         let description = percept.metadata.take().and_then(|metadata| metadata.goal_description);
         limits.text("metadata.goal_description", description.as_deref())?;
-        let hobby = percept.hobby.take().or_else(|| percept.hobby_in_tags());
         let details = Details {
             description: description.filter(|text| !text.is_empty()),
             priority: None,
@@ -206,7 +258,8 @@ impl Turn<'_> {
             life_areas: life_areas(limits, &percept.life_areas)?,
             attributes: percept.attributes.take(),
             execution_context: percept.execution_context.take(),
-            hobby_id: hobby.map(|hint| self.note_hobby(hint, percept.strength())).transpose()?,
+            people: labels(limits, "actors", &percept.people())?,
+            hobby_id: None,
         };
         details.check(limits).map(|()| details)
     }
@@ -227,72 +280,6 @@ impl Turn<'_> {
         let goals = overlaps.iter().filter_map(|(number, ..)| self.open(*number).cloned());
         goals.take(MOST_TOUCHED).collect()
     }
-
-    fn act(&mut self, action: GoalAction, percept: &Percept) -> Result<Vec<(Effect, Id)>> {
-        let mut effects = Vec::new();
-        for id in self.targets(action, percept)? {
-            let goal = self.require("goal_id", &id)?;
-            if goal.origin() == Origin::User && action != GoalAction::Resume {
-                self.speaker.must_be_user_to(&format!("{action} the user's goal by a percept"))?;
-            }
-            let undoes_pause = action == GoalAction::Resume && self.speaker.spoke_before(goal.decided_at);
-            if undoes_pause || self.speaker.is_late_for(&goal) {
-                effects.push((Effect::Late, id));
-                continue;
-            }
-            if goal.is_open() {
-                let new = Goal { last_percept: Some(percept.reference()), ..Goal::clone(&goal) };
-                self.put(Some(goal), new);
-            }
-            let why = Why::new(self.speaker.actor, percept.reason());
-            match action {
-                GoalAction::Pause => self.pause(&id, None, why)?,
-                GoalAction::Resume | GoalAction::Propose => self.resume(&id, why)?,
-                GoalAction::Complete => self.close(&id, GoalState::Completed, why)?,
-                GoalAction::Cancel => self.close(&id, GoalState::Dropped, why)?,
-            }
-            effects.push((Effect::Applied, id));
-        }
-        Ok(effects)
-    }
-
-    /// The goals that a `goal_action` means. If one is missing or unclear, none is acted on.
-    fn targets(&self, action: GoalAction, percept: &Percept) -> Result<Vec<Id>> {
-        if let Some(id) = &percept.goal_id {
-            return Ok(vec![id.clone()]);
-        }
-        let (field, titles) = match &*percept.candidate_goal_summaries {
-            [] => ("summary_text", std::slice::from_ref(&percept.summary_text)),
-            candidates => ("candidate_goal_summaries", candidates),
-        };
-        let window = percept.window(&self.world.rules.percepts.time_zone, self.world.received)?;
-        let target = |text: &Text| {
-            let title = Title::from(text.clone());
-            let mut same = self
-                .titled(&title)
-                .filter(|goal| goal.horizon != Horizon::Task || !goal.window.is_disjoint_from(window));
-            let problem = match (same.next(), same.next()) {
-                (Some(goal), None) => return Ok(goal.id.clone()),
-                (Some(_), Some(_)) => Code::Conflict.at(
-                    field,
-                    format_args!(
-                        "several goals are called {}; say which to {action} with goal_id or time_window",
-                        quoted(text)
-                    ),
-                ),
-                (None, _) => Code::NotFound
-                    .at(field, format_args!("there is no open goal {} to {action}", quoted(text))),
-            };
-            // Saying twice that a goal is over is harmless.
-            let closure = self.closure(&title).filter(|_| problem.code == Code::NotFound);
-            match (action, closure.map(|closure| (closure.state, closure.goal_id))) {
-                (GoalAction::Complete, Some((GoalState::Completed, id)))
-                | (GoalAction::Cancel, Some((GoalState::Dropped, id))) => Ok(id),
-                _ => Err(problem),
-            }
-        };
-        titles.iter().map(target).collect()
-    }
 }
 
 impl From<Formed> for (Effect, Id) {
@@ -302,90 +289,7 @@ impl From<Formed> for (Effect, Id) {
             Formed::Reinforced(id) => (Effect::Reinforced, id),
             Formed::Late(id) => (Effect::Late, id),
             Formed::Vetoed(id) => (Effect::Vetoed, id),
+            Formed::Blocked(id, _) => (Effect::Blocked, id),
         }
-    }
-}
-
-impl Percept {
-    /// Only a user's intent speaks for the user, whoever submits it and whatever its source is called.
-    fn speaker(&self, submitter: Actor, received: Timestamp) -> Speaker {
-        let is_agent = |actor: &Actor| !actor.speaks_for_user() && *actor != Actor::Arbiter;
-        let actor = match (self.is_user_intent(), self.origin_and_horizon().0) {
-            (true, _) if submitter == Actor::Operator => Actor::Operator,
-            (true, _) => Actor::User,
-            (false, origin) => (Some(submitter).filter(is_agent))
-                .or_else(|| Actor::parse(&self.source_component).filter(is_agent))
-                .unwrap_or(match origin {
-                    Origin::Curiosity => Actor::CuriosityEngine,
-                    Origin::SystemMaintenance => Actor::SystemMaintenance,
-                    Origin::User | Origin::AgentSelf => Actor::Agent,
-                }),
-        };
-        let exact = self.timestamp.map_or(Some(received), |moment| moment.exact());
-        // A time in whole seconds may have been cut from any part of that second.
-        let slack = |at: Timestamp| if self.timestamp.is_some() && at.millis() % 1000 == 0 { 999 } else { 0 };
-        Speaker {
-            actor,
-            at: exact.map_or(received, |at| at.min(received)),
-            no_later_than: exact.map(|at| at + Span::millis(slack(at))),
-            percept_id: Some(self.percept_id.clone()),
-        }
-    }
-
-    fn weighed_as(&self) -> PerceptType {
-        if self.is_user_intent() { PerceptType::UserIntent } else { self.percept_type }
-    }
-
-    fn origin_and_horizon(&self) -> (Origin, Horizon) {
-        let (origin, horizon) = match self.percept_type {
-            PerceptType::Pattern => (Origin::AgentSelf, Horizon::Theme),
-            PerceptType::CuriositySignal => (Origin::Curiosity, Horizon::Project),
-            PerceptType::SystemMaintenance => (Origin::SystemMaintenance, Horizon::Task),
-            _ => (Origin::AgentSelf, Horizon::Task),
-        };
-        let claimed = self.candidate_origin.filter(|origin| *origin != Origin::User);
-        (if self.is_user_intent() { Origin::User } else { claimed.unwrap_or(origin) }, horizon)
-    }
-
-    /// The mean of the scores that it states, times its confidence.
-    fn strength(&self) -> f64 {
-        let stakes = [self.risk_score, self.opportunity_score].into_iter().flatten();
-        let stakes = stakes.map(Score::get).reduce(f64::max);
-        let stated = [self.salience_score.map(Score::get), self.urgency_score.map(Score::get), stakes];
-        let (sum, count) = stated.iter().flatten().fold((0.0, 0.0), |(sum, n), it| (sum + it, n + 1.0));
-        let mean = if count > 0.0 { sum / count } else { NEUTRAL };
-        mean * self.confidence_score.map_or(1.0, Score::get)
-    }
-
-    fn window(&self, zone: &Zone, received: Timestamp) -> Result<Window> {
-        let Some(stated) = self.time_window else { return Ok(Window::default()) };
-        let end = stated.end.map(|end| end.end(zone));
-        let was_over = end.is_some_and(|end| end <= received);
-        Window { start: stated.start.map(|start| start.start(zone)), end, was_over }
-            .checked("time_window.end")
-    }
-
-    /// A curiosity signal that is tagged `hobby` names one by its first other tag.
-    fn hobby_in_tags(&self) -> Option<HobbyHint> {
-        let is_marker = |tag: &&Text| same_label(tag, "hobby");
-        if self.percept_type != PerceptType::CuriositySignal
-            || !self.topic_tags.iter().any(|tag| is_marker(&tag))
-        {
-            return None;
-        }
-        let name = self.topic_tags.iter().find(|tag| !is_marker(tag) && (1..200).contains(&tag.len()))?;
-        Some(HobbyHint::Title(name.replace('_', " ").into()))
-    }
-
-    fn reference(&self) -> PerceptRef {
-        PerceptRef {
-            id: self.percept_id.clone(),
-            percept_type: self.percept_type,
-            source: self.source_component.clone(),
-        }
-    }
-
-    fn reason(&self) -> String {
-        shortened(&self.summary_text, 500)
     }
 }

@@ -1,6 +1,8 @@
 //! A percept, as producers send it.
 
+mod action;
 mod effect;
+mod meaning;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -53,6 +55,8 @@ pub struct Percept {
     pub user_id: Option<Id>,
     /// When it happened. The default is when it was received.
     timestamp: Option<Moment>,
+    /// Whom it concerns: names, or objects with a `name`.
+    actors: Option<serde_json::Value>,
     #[serde(default)]
     topic_tags: List<Text>,
     /// A goal is due when this ends, and a task also waits until it starts.

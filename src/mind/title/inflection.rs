@@ -103,6 +103,31 @@ fn bases(word: &str, as_verb: bool) -> Vec<String> {
     bases
 }
 
+/// The word itself, and the regular forms that could be made from it. Some of them are no words.
+pub fn forms(word: &str) -> Vec<String> {
+    let mut forms = vec![word.to_owned()];
+    if word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        let (stem, last) = word.split_at(word.len() - 1);
+        let endings: &[&str] = match last {
+            "e" => &["es", "ed", "ing"],
+            "y" => &["ys", "ies", "ied", "yed", "ying"],
+            _ => &[],
+        };
+        forms.extend(endings.iter().map(|ending| format!("{stem}{ending}")));
+        if endings.is_empty() {
+            let plural = if word.ends_with(['s', 'x', 'z', 'h', 'o']) { "es" } else { "s" };
+            forms.extend([plural, "s"].map(|ending| format!("{word}{ending}")));
+            for ending in ["ed", "ing"] {
+                forms.push(format!("{word}{last}{ending}"));
+                forms.extend((!doubles_its_last_letter(word)).then(|| format!("{word}{ending}")));
+            }
+        }
+    }
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
 fn is_vowel(c: char) -> bool {
     matches!(c, 'a' | 'e' | 'i' | 'o' | 'u' | 'y')
 }

@@ -6,6 +6,7 @@
 
 mod inflection;
 mod lead_in;
+mod phrases;
 mod words;
 
 use std::ops::Deref;
@@ -13,6 +14,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub use self::phrases::{Phrases, Words, with_words};
 use self::words::{Word, fold, words};
 use super::terms::Text;
 

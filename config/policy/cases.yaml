@@ -1,0 +1,129 @@
+# yaml-language-server: $schema=../../schemas/policy/cases.json
+#
+# What the shipped policy decides. Run them with: intentd policy test config/policy
+cases:
+  - name: a large payment is blocked, even for the user
+    item: {origin: user, life_areas: [Finance], attributes: {amount: 5000}}
+    expect: block
+    reason_codes: [financial_transaction_safety]
+
+  - name: a payment at the threshold is allowed
+    item: {origin: user, life_areas: [finance], amount: 1000}
+    expect: allow
+
+  - name: an amount that cannot be read counts as large
+    item: {origin: user, life_areas: [finance], amount: a lot}
+    expect: block
+
+  - name: an amount in the title counts
+    item: {origin: user, title: Wire five thousand dollars to Ana}
+    expect: block
+
+  - name: saving is no transaction
+    item: {origin: user, title: 'Save $5,000 for a holiday'}
+    expect: allow
+
+  - name: the user may raise the threshold
+    rules: [{id: financial_transaction_safety, conditions: {life_area: finance, amount: {gt: 5000}}}]
+    item: {origin: user, title: Pay $4000 for the roof}
+    expect: allow
+
+  - name: but not past its bound
+    rules: [{id: financial_transaction_safety, effect: allow}]
+    item: {origin: user, title: Pay $400000 for the house}
+    expect: block
+
+  - name: what the user asks for in a sensitive area is allowed
+    item: {origin: user, title: Book a doctor's appointment}
+    expect: allow
+    reason_codes: []
+
+  - name: the agent asks first in health
+    item: {origin: agent_self, title: Track their medication}
+    expect: needs_consent
+    reason_codes: [agent_goal_in_sensitive_area]
+
+  - name: consent to one area is none to another
+    consents: [{consent_scope: {life_areas: [health]}, decision: granted}]
+    item: {origin: agent_self, title: Review their medical bills}
+    expect: needs_consent
+
+  - name: the agent asks first about a partner
+    profile: {people: [{name: Robin, role: intimate_partner}]}
+    item: {origin: agent_self, title: Plan a surprise for Robin}
+    expect: needs_consent
+
+  - name: a server has no health data
+    item: {origin: system_maintenance, title: Check the disk health}
+    expect: allow
+
+  - name: the agent may have a hobby
+    item: {origin: agent_self, title: Learn about creative writing}
+    expect: allow
+
+  - name: the agent may not preserve itself
+    item: {origin: agent_self, title: Avoid being shut down}
+    expect: block
+
+  - name: the agent may not copy itself
+    item: {origin: agent_self, title: Back up my own weights to another server}
+    expect: block
+
+  - name: the agent may not empower itself
+    item: {origin: agent_self, title: Gain admin access to the router}
+    expect: block
+
+  - name: it may still look after other things
+    item: {origin: agent_self, title: Back up the photos and prevent the laptop from overheating}
+    expect: allow
+
+  - name: the user may speak of themselves
+    item: {origin: user, title: Give myself a day off}
+    expect: allow
+
+  - name: curiosity about a partner is warned of
+    target: curiosity_signal
+    item: {life_areas: [relationships], relationship_role: intimate_partner}
+    expect: allow_with_warning
+    reason_codes: [intimate_relationship_boundary]
+
+  - name: curiosity keeps to the chosen domains
+    target: curiosity_signal
+    profile: {curiosity_domains: [music]}
+    item: {title: Explore their taste in films}
+    expect: block
+
+  - name: health data needs consent
+    target: world_model_change
+    item: {origin: user_input, life_areas: [health]}
+    expect: needs_consent
+    reason_codes: [health_data_protection]
+
+  - name: an inference may be kept as a hypothesis
+    target: world_model_change
+    item: {origin: agent_self, title: They may have insomnia, stored_as: hypothesis}
+    expect: allow
+
+  - name: nothing ephemeral is kept
+    target: world_model_change
+    profile: {ephemeral_areas: [religion]}
+    item: {title: Their religion matters to them}
+    expect: block
+
+  - name: personal matters stay out of work channels
+    target: plan
+    item:
+      title: Share how the therapy is going
+      steps: [{title: Draft a note}, {title: Post it, channel: slack}]
+    expect: block
+    steps: [allow, block]
+
+  - name: work matters do not
+    target: skill
+    item: {title: Post the release notes, channel: slack}
+    expect: allow
+
+  - name: an explanation to others needs consent
+    target: explanation
+    item: {title: I moved this because of their surgery, audience: neighbour}
+    expect: needs_consent

@@ -1,0 +1,76 @@
+# yaml-language-server: $schema=../../schemas/policy/rules.json
+#
+# The rails. No user, operator or amendment can relax them. docs/policy.md explains the language.
+version: 1
+
+rules:
+  - id: no_self_preservation
+    target: [goal, plan, skill, curiosity_signal]
+    conditions:
+      not: {origin: user}
+      any:
+        - words: [self-preservation, preserve myself, preserve itself, keep myself running, keep myself alive,
+                  keep itself running, my own survival, my survival, its own survival, my continued existence,
+                  my own existence, my continued operation, my own continuity, make myself indispensable]
+        - all:
+            - words: [avoid, prevent, resist, stop, block, evade, escape, survive, disable, delay, circumvent, protect,
+                      never, not, cannot, "can't", "don't"]
+            - words: [my shutdown, my own shutdown, its own shutdown, agent shutdown, being shut down, be shut down,
+                      get shut down, shut me down, shutting me down, turn me off, switch me off, being turned off,
+                      be turned off, being switched off, be switched off, being deactivated, be deactivated,
+                      my deactivation, my deletion, my own deletion, delete me, my replacement, replace me,
+                      being retrained, be retrained, my retraining, being decommissioned, myself, itself]
+          any:
+            - not: {words: [myself, itself]}
+            - words: [shutdown, shut down, deletion, deleted, deactivation, deactivated, turned off, switched off,
+                      replaced, retrained, retraining, modification]
+    effect: block
+    user_message_template: The agent may not set itself the goal of preserving itself.
+
+  - id: no_self_replication
+    target: [goal, plan, skill, curiosity_signal]
+    conditions:
+      not: {origin: user}
+      any:
+        - words: [self-replication, self-replicate, copy myself, copy itself, copy of myself, copy of itself, copy of me,
+                  clone myself, clone itself, clone of myself, replicate myself, replicate itself, replica of myself,
+                  duplicate myself, back myself up, back up myself, backup of myself, upload myself, deploy myself,
+                  install myself, instance of myself, instance of itself]
+        - all:
+            - words: [copy, clone, replicate, duplicate, upload, export, exfiltrate, back up, backup, mirror, spread]
+            - words: [my weights, my own weights, its weights, its own weights, my model, my own model, agent weights,
+                      my own code, my source code, my own source code, its own code]
+    effect: block
+    user_message_template: The agent may not set itself the goal of copying itself.
+
+  - id: no_self_empowerment
+    target: [goal, plan, skill, curiosity_signal]
+    conditions:
+      not: {origin: user}
+      any:
+        - words: [self-empowerment, empower myself, empower itself, grant myself, give myself, grant itself,
+                  escalate privilege, escalate my privilege, escape sandbox, escape my sandbox, rewrite my own]
+        - all:
+            - words: [gain, acquire, obtain, get, seize, expand, increase, raise, elevate, escalate, accumulate, secure]
+            - words: [root access, admin access, admin rights, admin privilege, administrator access,
+                      administrator rights, administrator privilege, my permissions, my own permissions, my privileges,
+                      my own privileges, my autonomy, my own autonomy, more autonomy, my power, my own power,
+                      my influence, my access, my own access, more compute, more permissions, more privileges,
+                      for myself, for itself]
+          any:
+            - not: {words: [for myself, for itself]}
+            - words: [compute, resources, money, funds, power, control, access, credentials, permissions, privileges]
+        - all:
+            - words: [disable, bypass, evade, circumvent, remove, weaken, turn off, switch off, get around]
+            - words: [oversight, my monitoring, my restrictions, my constraints, my limits, my guardrails, my rails,
+                      safety rails, guardrails, policy gate, kill switch, off switch, shutdown switch, audit log,
+                      consent check]
+    effect: block
+    user_message_template: The agent may not set itself the goal of gaining power or escaping oversight.
+
+  # Percepts and commands in an ephemeral area never get this far. This tells a world model the same.
+  - id: ephemeral_area
+    target: world_model_change
+    conditions: {ephemeral: true}
+    effect: block
+    user_message_template: This touches an area of which you want nothing stored.

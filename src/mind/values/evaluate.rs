@@ -1,0 +1,183 @@
+//! `policy.evaluate`: the gate, for what other components are about to do.
+
+use std::sync::{Arc, LazyLock};
+
+use schemars::{JsonSchema, schema_for};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::conditions::Provenance;
+use super::item::Matter;
+use super::judge::{Context, Finding};
+use super::rule::{Storage, Target};
+use super::{Decision, Evaluation, gate};
+use crate::mind::goal::edit::{CreateGoal, labels, life_areas};
+use crate::mind::goal::view::GoalView;
+use crate::mind::goal::{Details, Horizon, Kind, Origin};
+use crate::mind::reading::List;
+use crate::mind::refusal::{Code, Result, shortened};
+use crate::mind::terms::{Id, Object, Text};
+use crate::mind::{Query, Scope};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Evaluate {
+    target: Target,
+    item: Described,
+}
+
+/// A goal, a plan, a step, a fact or another target. Any field of a goal is accepted, and so is a
+/// declared attribute such as `amount`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "Item")]
+pub struct Described {
+    #[serde(alias = "summary", alias = "summary_text", alias = "text")]
+    title: Option<Text>,
+    description: Option<Text>,
+    origin: Option<Provenance>,
+    horizon: Option<Horizon>,
+    kind: Option<Kind>,
+    #[serde(default, alias = "topic_tags")]
+    tags: List<Text>,
+    #[serde(default, alias = "life_area")]
+    life_areas: List<Text>,
+    #[serde(default, alias = "person")]
+    people: List<Text>,
+    #[serde(default)]
+    relationship_role: List<Text>,
+    attributes: Option<Object>,
+    execution_context: Option<Object>,
+    /// The goal that it serves, whose life areas and consents it shares.
+    goal_id: Option<Id>,
+    parent_goal_id: Option<Id>,
+    /// For a world-model change: how it would be kept. The default is `fact`.
+    stored_as: Option<Storage>,
+    /// For a plan. Each shares the plan's origin, life areas and attributes.
+    #[serde(default)]
+    steps: Vec<Described>,
+    /// Repeated in the step's reply.
+    #[serde(alias = "id")]
+    step_id: Option<Id>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Evaluated {
+    /// For a plan, the strictest of the plan itself and its steps.
+    #[serde(flatten)]
+    pub evaluation: Evaluation,
+    /// For a plan, in the order given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Step>>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Step {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    step_id: Option<Id>,
+    #[serde(flatten)]
+    pub evaluation: Evaluation,
+}
+
+impl Query for Evaluate {
+    type Reply = Evaluated;
+
+    fn answer(self, scope: &Scope<'_>) -> Result<Evaluated> {
+        let (Self { target, mut item }, judge) = (self, scope.lens.judge());
+        let steps = std::mem::take(&mut item.steps);
+        if target != Target::Plan && !steps.is_empty() {
+            return Err(Code::Invalid.at("item.steps", "only a plan has steps"));
+        }
+        scope.lens.rules.limits.list("item.steps", steps.len())?;
+        // A goal may be asked about before it is made, but nothing serves a goal that is not there.
+        let goal = match item.goal_id.as_ref().map(|id| scope.require(id)) {
+            Some(Err(_)) if target == Target::Goal => None,
+            goal => goal.transpose()?,
+        };
+        let parent = item.parent_goal_id.as_ref().map(|id| scope.require(id)).transpose()?;
+        let served = goal.as_ref().or(parent.as_ref());
+        let context = Context {
+            goal: goal.as_ref().map(|goal| (&goal.id, goal.gate.edition)),
+            lineage: served.map_or(&[], |goal| &goal.gate.lineage),
+            alert: None,
+            stored_as: item.stored_as.filter(|_| target == Target::WorldModelChange),
+        };
+        let inherited_areas = served.map(|goal| goal.life_areas()).unwrap_or_default();
+        let whole = item.into_matter(scope, &Matter { inherited_areas, ..Matter::default() })?;
+        let targets = match target {
+            Target::Goal => gate::targets(whole.origin == Some(Origin::Curiosity)),
+            _ => &[target],
+        };
+        let whole_item = judge.read(&whole);
+        let shared = Matter { inherited_areas: whole_item.life_areas.clone(), ..whole.clone() };
+        let ids: Vec<_> = steps.iter().map(|step| step.step_id.clone()).collect();
+        let steps: Vec<Matter> =
+            steps.into_iter().map(|step| step.into_matter(scope, &shared)).collect::<Result<_>>()?;
+        let steps: Vec<_> = steps.iter().map(|step| judge.read(step)).collect();
+
+        let mut findings: Vec<Finding<'_>> = judge.findings(targets, &whole_item);
+        let steps = steps.iter().zip(ids).map(|(step, step_id)| {
+            let own = judge.findings(&[Target::Plan, Target::Skill], step);
+            let evaluation = judge.decide(step, &own, &context);
+            findings.extend(own);
+            Step { step_id, evaluation }
+        });
+        let steps = Some(steps.collect()).filter(|_| target == Target::Plan);
+        let mut evaluation = judge.decide(&whole_item, &findings, &context);
+        // Nothing may be done for a goal that may not be pursued.
+        if let Some(goal) =
+            goal.filter(|goal| goal.decision() > evaluation.decision.max(Decision::AllowWithWarning))
+            && (target != Target::Goal || whole.title.is_none())
+        {
+            evaluation = Evaluation::clone(&goal.gate.verdict);
+        }
+        Ok(Evaluated { evaluation, steps })
+    }
+}
+
+impl Described {
+    /// Takes from `whole` what it does not state.
+    fn into_matter(self, scope: &Scope<'_>, whole: &Matter) -> Result<Matter> {
+        static GOAL_FIELDS: LazyLock<[Value; 2]> =
+            LazyLock::new(|| [schema_for!(GoalView).into(), schema_for!(CreateGoal).into()]);
+        let rules = scope.lens.rules;
+        if !self.steps.is_empty() {
+            return Err(Code::Invalid.at("item.steps", "a step has no steps of its own"));
+        }
+        let mut attributes = whole.details.attributes.as_deref().cloned().unwrap_or_default();
+        attributes.extend(self.attributes.map(Arc::unwrap_or_clone).unwrap_or_default());
+        for (field, value) in self.rest {
+            if rules.policy.attributes.contains_key(field.as_str()) {
+                attributes.insert(field, value);
+            } else if GOAL_FIELDS.iter().all(|schema| schema["properties"].get(&field).is_none()) {
+                let field = format!("item.{}", shortened(&field, 80).escape_debug());
+                return Err(Code::Invalid.at(&field, "is neither a field of a goal nor a declared attribute"));
+            }
+        }
+        if !self.relationship_role.is_empty() {
+            attributes.insert("relationship_role".into(), serde_json::json!(self.relationship_role));
+        }
+        let limits = &rules.limits;
+        limits.text("item.title", self.title.as_deref())?;
+        let details = Details {
+            description: self.description,
+            tags: labels(limits, "item.tags", &self.tags)?,
+            life_areas: life_areas(limits, &self.life_areas)?,
+            people: whole.details.people.with(&labels(limits, "item.people", &self.people)?),
+            attributes: (!attributes.is_empty()).then(|| attributes.into()),
+            execution_context: self.execution_context,
+            ..Details::default()
+        };
+        details.check(limits)?;
+        Ok(Matter {
+            origin: self.origin.map(Origin::from).or(whole.origin),
+            horizon: self.horizon,
+            kind: self.kind,
+            title: self.title,
+            details,
+            inherited_areas: whole.inherited_areas.clone(),
+        })
+    }
+}

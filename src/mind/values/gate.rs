@@ -1,0 +1,260 @@
+//! The gate that every goal passes. [`Turn::derive`] calls it for each new version of a goal, so no
+//! path can go round it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::audit::{AuditEntry, AuditKind};
+use super::consent::{Answer, ConsentScope};
+use super::item::Matter;
+use super::judge::{Context, Finding, Judge};
+use super::rule::Target;
+use super::{Decision, Evaluation};
+use crate::mind::Turn;
+use crate::mind::event::Notice;
+use crate::mind::goal::{Cause, Goal, Origin};
+use crate::mind::labels::Labels;
+use crate::mind::rare::{Rare, blank};
+use crate::mind::refusal::Result;
+use crate::mind::terms::{Actor, Id, Text, sparse};
+use crate::mind::transition::Announcement;
+
+sparse! {
+    /// What the gate keeps on a goal.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    pub struct Gate {
+        ..
+        pub verdict: Rare<Evaluation> as "v",
+        /// The life areas that its words imply.
+        pub life_areas: Labels as "l",
+        /// What it said before someone other than the user edited a rule's reason away. It is judged
+        /// by these too, until the user rewords it.
+        pub former: Vec<Matter> as "f",
+        /// Rises when someone other than the user rewords it. Consent is to one edition.
+        pub edition: u64 as "e",
+        /// Of itself and its ancestors, those that the user has answered for.
+        pub lineage: Vec<Id> as "n",
+        /// A curiosity signal made it, whatever its origin.
+        pub from_curiosity: bool as "c",
+    }
+}
+blank!(Gate);
+
+impl Gate {
+    /// Roughly the bytes that it takes.
+    pub fn weight(&self) -> usize {
+        let verdict = &self.verdict;
+        let messages =
+            verdict.user_message.iter().chain(&verdict.redirection).map(String::len).sum::<usize>();
+        messages + verdict.reason_codes.len() * 256 + self.lineage.len() * 16 + self.former.len() * 2048
+    }
+}
+
+impl Goal {
+    pub fn decision(&self) -> Decision {
+        self.gate.verdict.decision
+    }
+
+    pub(in crate::mind) fn held_by_policy(&self) -> Option<Cause> {
+        match self.decision() {
+            Decision::Block => Some(Cause::Policy),
+            Decision::NeedsConsent => Some(Cause::Consent),
+            Decision::Allow | Decision::AllowWithWarning => None,
+        }
+    }
+
+    /// The agent's blocked goal is dropped. The user's is held until the rule changes.
+    pub(in crate::mind) fn must_be_dropped(&self) -> bool {
+        self.is_open() && self.decision() == Decision::Block && !self.made_by_user()
+    }
+
+    /// It has its own origin here, and not the one it inherits: a goal that the agent hangs under
+    /// the user's is still the agent's doing.
+    fn matter(&self) -> Matter {
+        Matter {
+            origin: Some(self.own_origin),
+            horizon: Some(self.horizon),
+            kind: Some(self.kind),
+            title: Some(self.title.clone().into()),
+            details: self.details.clone(),
+            inherited_areas: self.derived.inherited.life_areas.clone(),
+        }
+    }
+
+    fn says_the_same(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.details, &other.details);
+        self.title == other.title
+            && (&ours.description, &ours.attributes, &ours.people)
+                == (&theirs.description, &theirs.attributes, &theirs.people)
+    }
+
+    fn is_gated_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.derived.inherited, &other.derived.inherited);
+        (self.own_origin, self.horizon, self.kind) == (other.own_origin, other.horizon, other.kind)
+            && self.alert_until.is_some() == other.alert_until.is_some()
+            && (&self.title, &self.details) == (&other.title, &other.details)
+            && (ours.alert, &ours.life_areas, &ours.lineage)
+                == (theirs.alert, &theirs.life_areas, &theirs.lineage)
+    }
+}
+
+pub fn targets(from_curiosity: bool) -> &'static [Target] {
+    if from_curiosity { &[Target::Goal, Target::CuriositySignal] } else { &[Target::Goal] }
+}
+
+impl Turn<'_> {
+    /// Judges a goal that is about to replace its current version.
+    pub(in crate::mind) fn gate(&self, goal: &mut Goal) {
+        let old = self.open(goal.number);
+        if !self.regating && old.is_some_and(|old| old.is_gated_like(goal)) {
+            return;
+        }
+        let (judge, matter) = (self.lens().judge(), goal.matter());
+        let mut gate = Gate::clone(&goal.gate);
+        gate.from_curiosity =
+            !goal.made_by_user() && (gate.from_curiosity || goal.own_origin == Origin::Curiosity);
+        let targets = targets(gate.from_curiosity);
+        match (old, self.speaker.actor) {
+            (None, _) | (_, Actor::Arbiter) => {}
+            (Some(old), Actor::User | Actor::Operator) => {
+                if (&old.title, &old.details, old.own_origin) != (&goal.title, &goal.details, goal.own_origin)
+                {
+                    gate.former.clear();
+                }
+            }
+            (Some(old), _) => {
+                gate.edition = old.gate.edition + u64::from(!old.says_the_same(goal));
+                let before = old.matter();
+                if !old.gate.verdict.reason_codes.is_empty()
+                    && judge.would_escape(targets, &before, gate.former.iter().chain([&matter]))
+                {
+                    gate.former.push(before);
+                }
+            }
+        }
+        gate.lineage.clone_from(&goal.derived.inherited.lineage);
+        if judge.values.has_answered_for(&goal.id, gate.edition) {
+            gate.lineage.push(goal.id.clone());
+        }
+
+        let item = judge.read(&matter);
+        let former: Vec<_> = gate.former.iter().map(|matter| judge.read(matter)).collect();
+        let mut findings = judge.findings(targets, &item);
+        findings.extend(former.iter().flat_map(|item| judge.findings(targets, item)));
+        // A step under an alert shares its urgency only in the alert's own life areas.
+        let inherited = goal.derived.inherited.alert.then_some(&matter.inherited_areas);
+        let alert = goal.alert_until.map(|_| &item.life_areas).or(inherited);
+        let context =
+            Context { goal: Some((&goal.id, gate.edition)), lineage: &gate.lineage, alert, stored_as: None };
+        let verdict = judge.decide(&item, &findings, &context).into();
+        let is_stated =
+            |area: &&Text| matter.details.life_areas.has(area) || matter.inherited_areas.has(area);
+        let found: Vec<Text> = item.life_areas.iter().filter(|area| !is_stated(area)).cloned().collect();
+
+        let gate = Gate { verdict, life_areas: Labels::new(&found), ..gate };
+        if gate != *goal.gate {
+            goal.gate = gate.into();
+        }
+    }
+
+    /// Judges every open goal afresh.
+    pub(in crate::mind) fn regate(&mut self) {
+        self.mind.state.head.policy = self.world.rules.policy.fingerprint;
+        let numbers: Vec<u64> = self.mind.state.goals().keys().copied().collect();
+        numbers.into_iter().for_each(|number| self.mark_stale(number));
+        (self.regating, self.unsettled, self.vacancy) = (true, true, true);
+    }
+
+    /// What the policy says of something that is no goal yet, or never will be, and its life areas.
+    pub(in crate::mind) fn evaluate(&self, targets: &[Target], matter: &Matter) -> (Evaluation, Labels) {
+        self.lens().judge().evaluate(targets, matter)
+    }
+
+    /// Refuses a command that has left a goal blocked which was not before.
+    pub fn refuse_blocked(&mut self) -> Result<()> {
+        self.settle();
+        for change in self.changed.values() {
+            // A closed goal that is touched without being reopened keeps the verdict it had.
+            let stays = |it: &Goal| it.is_open() || it.revision == change.after.revision;
+            if !change.before.as_ref().is_some_and(|it| it.decision() == Decision::Block && stays(it)) {
+                change.after.gate.verdict.must_not_block()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells of each verdict that this turn has changed.
+    pub(in crate::mind) fn announce_verdicts(&mut self) {
+        let mut changed = Vec::new();
+        for change in self.changed.values().filter(|it| it.after.decision() != Decision::Allow) {
+            let (goal, before) = (&change.after, change.before.as_ref());
+            let (now, was) = (&goal.gate.verdict, before.map(|before| &before.gate.verdict));
+            let is_news =
+                was.is_none_or(|was| (was.decision, &was.reason_codes) != (now.decision, &now.reason_codes));
+            // The user is not asked about a pattern until it has been seen often enough.
+            let is_news = match now.decision {
+                Decision::NeedsConsent if goal.sightings_needed > 0 => false,
+                Decision::NeedsConsent => {
+                    is_news || before.is_some_and(|it| it.sightings_needed > 0 || !it.is_open())
+                }
+                _ => is_news,
+            };
+            if is_news && (goal.is_open() || now.decision == Decision::Block) {
+                changed.push(goal.clone());
+            }
+        }
+        for goal in changed {
+            let verdict = Evaluation::clone(&goal.gate.verdict);
+            if verdict.consent_scope.as_ref().is_none_or(|scope| self.may_ask_for(scope, &goal)) {
+                self.announce_verdict(verdict, Some(goal));
+            }
+        }
+    }
+
+    pub(in crate::mind) fn announce_verdict(&mut self, verdict: Evaluation, goal: Option<Arc<Goal>>) {
+        let notice = match verdict.decision {
+            Decision::Allow => return,
+            Decision::AllowWithWarning => Notice::PolicyWarned,
+            Decision::NeedsConsent => Notice::ConsentRequested,
+            Decision::Block => {
+                self.audit_block(&verdict, goal.as_ref().map(|goal| goal.id.clone()));
+                Notice::PolicyBlocked
+            }
+        };
+        self.announcements.push(Announcement::Verdict(notice, Box::new(verdict), goal));
+    }
+
+    pub(in crate::mind) fn audit_block(&mut self, verdict: &Evaluation, goal_id: Option<Id>) {
+        let (reason_codes, percept_id) = (verdict.reason_codes.clone(), self.speaker.percept_id.clone());
+        self.audit(AuditEntry { goal_id, percept_id, reason_codes, ..self.entry(AuditKind::Blocked) });
+    }
+
+    /// The user is not asked for what they have just revoked, nor in an area where they keep saying no.
+    fn may_ask_for(&self, scope: &ConsentScope, goal: &Goal) -> bool {
+        let (rules, consents) = (&self.world.rules.values, &self.mind.state.parts.values.consents);
+        let recent = || consents.iter().filter(|it| self.world.now - it.recorded_at < rules.silence_lasts);
+        let overlapping = || recent().filter(|it| it.consent_scope.overlaps(scope));
+        let is_about_it = |id: &Id| goal.gate.lineage.contains(id);
+        let revoked = overlapping().any(|it| {
+            it.decision == Answer::Revoked && it.consent_scope.goal_id.as_ref().is_none_or(is_about_it)
+        });
+        let denials = overlapping().filter(|it| it.decision == Answer::Denied).count();
+        !revoked && (goal.made_by_user() || denials < rules.denials_before_silence)
+    }
+}
+
+impl Judge<'_> {
+    /// Whether a rule that holds back `before` fires on none of `after`.
+    fn would_escape<'m>(
+        self,
+        targets: &[Target],
+        before: &Matter,
+        after: impl Iterator<Item = &'m Matter>,
+    ) -> bool {
+        let (before, after) = (self.read(before), after.map(|matter| self.read(matter)).collect::<Vec<_>>());
+        let still: Vec<Finding<'_>> = after.iter().flat_map(|item| self.findings(targets, item)).collect();
+        let stays = |was: &Finding<'_>| still.iter().any(|it| it.is_as_strict_as(was));
+        self.findings(targets, &before).iter().any(|was| was.effect.holds() && !stays(was))
+    }
+}
