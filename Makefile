@@ -18,14 +18,14 @@ lint: $(VENV)
 	.venv/bin/mypy --strict examples
 	.venv/bin/shellcheck .ci/run scripts/*
 
-# ARGS choose among the parts: drain latency queries policy large million disk.
+# ARGS choose among the parts: drain latency queries policy operations large million disk.
 bench: broker
 	scripts/install postgresql
 	cargo bench --locked --bench daemon -- $(ARGS)
 
-# Writes schemas/ and docs/api.md from the types.
+# Writes schemas/ and docs/api.md from the types, and the transcript in examples/.
 schemas:
-	REGENERATE=1 cargo test --locked --test e2e generated_files_are_fresh
+	REGENERATE=1 cargo test --locked --test e2e -- generated_files_are_fresh a_month_reads
 
 broker:
 	@scripts/install nats-server

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::api::Subjects;
 use crate::mind::limits::Limits;
-use crate::mind::rules::{ArbiterRules, PerceptRules, Rules, ValueRules};
+use crate::mind::rules::{ArbiterRules, PerceptRules, PursuitRules, Rules, ValueRules};
 use crate::time::Span;
 
 const DEFAULTS: &str = include_str!("../config/default.toml");
@@ -24,6 +24,7 @@ pub struct Settings {
     pub limits: Limits,
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
+    pub pursuit: PursuitRules,
     pub policy: ValueRules,
 }
 
@@ -119,6 +120,7 @@ impl Settings {
             limits: self.limits.clone(),
             percepts: self.percepts.clone(),
             arbiter: self.arbiter.clone(),
+            pursuit: self.pursuit.clone(),
             values: self.policy.clone(),
             policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
         })

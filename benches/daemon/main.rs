@@ -1,8 +1,10 @@
 //! Measures the release binary on default settings, beside its baselines, and prints each figure
-//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `policy`, `large`,
+//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `policy`,
+//! `operations`, `large`,
 //! `million` and `disk`. `SEED` repeats a run.
 
 mod bus;
+mod operations;
 mod postgres;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -65,6 +67,9 @@ async fn main() {
     }
     if wanted("policy") {
         policy(seed);
+    }
+    if wanted("operations") {
+        each_operation(seed).await;
     }
     if wanted("large") {
         one_large_user(seed).await;
@@ -212,6 +217,13 @@ fn policy(seed: u64) {
     let what =
         format!("A policy decision, {:.0}% of them a hold", 100.0 * held as f64 / matters.len() as f64);
     report(&what, median * 1e3, "µs", Target::AtMost(2.0));
+}
+
+async fn each_operation(seed: u64) {
+    let small = operations::medians(&populated(seed, 1, 10, &[]).await.0).await;
+    let large = operations::medians(&populated(seed, 1, 10_000, &[]).await.0).await;
+    println!("{:<24} {:>12} {:>16}", "Round trip, p50", "10 goals", "10,000 goals");
+    small.iter().for_each(|(name, ms)| println!("  {name:<22} {ms:>9.2} ms {:>13.2} ms", large[name]));
 }
 
 async fn one_large_user(seed: u64) {

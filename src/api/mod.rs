@@ -18,14 +18,21 @@ use serde_json::Value;
 pub use self::reply::Reply;
 pub use self::request::{Call, Order, Question, Request, same_user};
 pub use self::subjects::Subjects;
+use crate::mind::arbiter::explain::ExplainGoal;
 use crate::mind::arbiter::intentions::{GetFocus, ListIntentions};
+use crate::mind::briefing::GetBriefing;
 use crate::mind::goal::commands::{ActivateGoal, CompleteGoal, DropGoal, PauseGoal, ReopenGoal, ResumeGoal};
-use crate::mind::goal::edit::{CreateGoal, UpdateGoal};
+use crate::mind::goal::edit::CreateGoal;
 use crate::mind::goal::graph::GetGraph;
 use crate::mind::goal::links::{LinkGoals, UnlinkGoals};
 use crate::mind::goal::queries::{GetGoal, ListGoals};
+use crate::mind::goal::update::UpdateGoal;
 use crate::mind::hobby::ListHobbies;
+use crate::mind::metrics::GetMetrics;
 use crate::mind::percept::Percept;
+use crate::mind::pursuit::claims::{ClaimIntention, UnclaimIntention};
+use crate::mind::pursuit::facts::{GetFacts, SetFacts};
+use crate::mind::pursuit::plans::{AttachPlan, ReportPlan};
 use crate::mind::reading::read;
 use crate::mind::refusal::Result;
 use crate::mind::user::{Erase, Export};
@@ -43,8 +50,12 @@ pub const OPERATIONS: &[Operation] = &[
     query::<GetFocus>("intention.focus", "Show the one intention that matters most."),
     query::<ListGoals>("goal.list", "List goals, with counts."),
     query::<GetGoal>("goal.get", "Show one goal and its history."),
+    query::<ExplainGoal>("goal.explain", "Say why a goal exists, what its score is made of, and what holds it back."),
     query::<GetGraph>("goal.graph", "Show goals and the links between them."),
     query::<ListHobbies>("hobby.list", "List the agent's hobbies."),
+    query::<GetBriefing>("briefing.get", "Sum up what an agent needs to know now, within a size."),
+    query::<GetMetrics>("metrics.get", "Count the user's goals, plans and policy outcomes."),
+    query::<GetFacts>("facts.get", "Show the facts that predicates read."),
     query::<Evaluate>("policy.evaluate", "Ask whether a goal, plan, skill, signal, fact or explanation is acceptable."),
     query::<ListConsents>("consent.list", "List the goals that wait for consent, and the answers in force."),
     query::<GetProfile>("profile.get", "Show the user's value profile."),
@@ -63,6 +74,11 @@ pub const OPERATIONS: &[Operation] = &[
     command::<ReopenGoal>("goal.reopen", "Open a closed goal again.").for_the_user_only(),
     command::<LinkGoals>("goal.link", "Link two goals."),
     command::<UnlinkGoals>("goal.unlink", "Remove a link."),
+    command::<ClaimIntention>("intention.claim", "Take the best unclaimed intention, under a lease."),
+    command::<UnclaimIntention>("intention.unclaim", "Give up a claim."),
+    command::<AttachPlan>("plan.attach", "Attach a plan to a goal."),
+    command::<ReportPlan>("plan.report", "Report how a plan went."),
+    command::<SetFacts>("facts.set", "Change the facts, and close the goals whose predicates then hold."),
     command::<RecordConsent>("consent.record", "Grant, deny or revoke consent.").for_the_user_only(),
     command::<SetProfile>("profile.set", "Change the user's value profile.").for_the_user_only(),
     command::<SetRule>("rule.set", "Add a rule, or change one of the user's or a default.").for_the_user_only(),

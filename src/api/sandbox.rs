@@ -17,7 +17,7 @@ use crate::mind::rules::Rules;
 use crate::mind::terms::{Actor, Id, UserId};
 use crate::mind::values::audit::AuditEntry;
 use crate::mind::{Archive, Lens, Mind, Outcome, Scope, State, World};
-use crate::time::Timestamp;
+use crate::time::{Timestamp, Zone};
 
 /// How many bytes a reply may have, as on a broker with its default payload limit.
 const ROOM: usize = 1_000_000;
@@ -49,6 +49,12 @@ impl<'a> Sandbox<'a> {
             inputs: 0,
             happenings: Vec::new(),
         }
+    }
+
+    pub fn zone_of(&self, user: &UserId) -> &Zone {
+        let own =
+            self.minds.get(user).and_then(|(mind, _)| mind.state().parts.values.profile.time_zone.as_ref());
+        own.unwrap_or(&self.rules.percepts.time_zone)
     }
 
     pub fn now(&self) -> Timestamp {
@@ -108,6 +114,7 @@ impl<'a> Sandbox<'a> {
             archive: past,
             now,
             received: now,
+            heard_until: now,
             stamp: self.inputs.cast_signed(),
             epoch: 1,
             seed: 0,
@@ -115,8 +122,13 @@ impl<'a> Sandbox<'a> {
         let (result, outcome) = work(mind, world);
         past.absorb(&outcome);
         if outcome.changed_anything() {
-            outcome.head_before.wake_at.map(|at| self.wakes.remove(&(at, user.clone())));
-            self.wakes.extend(outcome.head.wake_at.map(|at| (at, user.clone())));
+            outcome
+                .head_before
+                .wakes()
+                .into_iter()
+                .flatten()
+                .for_each(|at| _ = self.wakes.remove(&(at, user.clone())));
+            self.wakes.extend(outcome.head.wakes().into_iter().flatten().map(|at| (at, user.clone())));
             self.happenings.push(Happening { at: now, user: user.clone(), cause, outcome });
         }
         result

@@ -17,6 +17,7 @@ use super::{Link, Retry, traceparent};
 use crate::api::intake::Arrival;
 use crate::engine::{Delivery, Engine};
 use crate::store::Cursor;
+use crate::time::Timestamp;
 
 const CONSUMER: &str = "intentd";
 
@@ -27,6 +28,8 @@ const PULL_BYTES: usize = 16 << 20;
 /// How many percepts are parsed before other tasks get their turn.
 const DELIVERY: usize = 128;
 
+/// After this long without a percept, the timers that wait for percepts are told how late it is.
+const LULL: Duration = Duration::from_millis(400);
 const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub struct Intake {
@@ -76,8 +79,8 @@ impl Intake {
         // The stream may end in deleted messages, which nothing will deliver.
         let end = stream.cached_info().state.last_sequence;
         if consumer.cached_info().num_pending == 0 && self.cursor.seq < end {
-            let cursor = Cursor { seq: end, ..self.cursor };
-            self.hand_over(Delivery { cursor, caught_up: true, ..self.empty_delivery() }).await?;
+            self.hand_over(Delivery { cursor: Cursor { seq: end, ..self.cursor }, ..self.empty_delivery() })
+                .await?;
         }
         let messages = (consumer.stream().heartbeat(HEARTBEAT))
             .max_messages_per_batch(PULL_MESSAGES)
@@ -85,8 +88,11 @@ impl Intake {
         let mut chunks = messages.messages().await?.ready_chunks(DELIVERY);
         let mut delivered = 0;
         loop {
-            let mut delivery = self.empty_delivery();
-            let chunk = chunks.next().await.context("the consumer ended")?;
+            let Ok(chunk) = tokio::time::timeout(LULL, chunks.next()).await else {
+                self.report_silence().await?;
+                continue;
+            };
+            let (chunk, mut delivery) = (chunk.context("the consumer ended")?, self.empty_delivery());
             let read = chunk.into_iter().try_for_each(|message| {
                 let message = message?;
                 let info = message.info().map_err(|error| anyhow!(error))?;
@@ -102,16 +108,23 @@ impl Intake {
                     message.payload.clone(),
                     traceparent(message.headers.as_ref()),
                 );
-                delivery.caught_up = info.pending == 0;
+                if info.pending == 0 {
+                    delivery.cursor.seq = delivery.cursor.seq.max(end);
+                }
                 Ok(())
             });
-            if delivery.caught_up {
-                delivery.cursor.seq = delivery.cursor.seq.max(end);
-            }
+
             self.hand_over(delivery).await?;
             read?;
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Silence may be a broken link, so only the stream can say that nothing has come.
+    async fn report_silence(&mut self) -> Result<()> {
+        let asked_at = Timestamp::now();
+        let complete_until = (self.link.last_percept().await?.seq <= self.cursor.seq).then_some(asked_at);
+        self.hand_over(Delivery { complete_until, ..self.empty_delivery() }).await
     }
 
     /// A message whose subject or headers the client cannot parse breaks the connection each time
@@ -128,12 +141,11 @@ impl Intake {
             message.body.clone().into(),
             message.header("traceparent"),
         );
-        delivery.caught_up = self.link.stored("percept", seq + 1).await?.is_none();
         self.hand_over(delivery).await
     }
 
     fn empty_delivery(&self) -> Delivery {
-        Delivery { arrivals: Vec::new(), bytes: 0, cursor: self.cursor, caught_up: false }
+        Delivery { arrivals: Vec::new(), bytes: 0, cursor: self.cursor, complete_until: None }
     }
 
     fn add(
@@ -189,7 +201,7 @@ impl Intake {
             }
             cursor.seq = before_first;
         }
-        self.hand_over(Delivery { cursor, caught_up: cursor.seq >= last, ..self.empty_delivery() }).await?;
+        self.hand_over(Delivery { cursor, ..self.empty_delivery() }).await?;
         Ok(stream)
     }
 

@@ -2,9 +2,11 @@
 
 mod client;
 mod connection;
+mod input;
 mod list;
 mod policy;
 mod publish;
+mod replay;
 mod watch;
 
 use std::io::IsTerminal;
@@ -54,6 +56,8 @@ enum Command {
     Intention(IntentionCommand),
     /// Print events as they happen
     Watch(watch::Watch),
+    /// Run a file of percepts and requests in virtual time, with no broker or store, and print the events
+    Replay(replay::Replay),
     /// Work on a policy
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -152,6 +156,7 @@ fn run(cli: Cli) -> Result<()> {
                 filters.list_intentions(&client.await?).await
             }
             Command::Watch(watch) => watch.run(&client.await?).await,
+            Command::Replay(replay) => replay.run(&settings.rules()?),
             Command::Policy(PolicyCommand::Check(check)) => check.run(&settings),
             Command::Policy(PolicyCommand::Test(test)) => test.run(settings.clone()),
             Command::Compact(_) => {

@@ -1,18 +1,17 @@
 //! `percept publish`.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use async_nats::jetstream::context::{PublishAckFuture, PublishErrorKind};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::client::{Client, START_IT};
+use super::input::split;
 use super::{printable, user_id};
 use crate::api::same_user;
 use crate::mind::limits::Limits;
@@ -31,9 +30,6 @@ pub struct Publish {
     #[arg(short, long, value_parser = user_id)]
     user: Option<UserId>,
 }
-
-/// A percept's JSON, and the line on which it starts.
-type Found = (usize, Vec<u8>);
 
 impl Publish {
     /// A bad percept is reported by its line and left out. The others are published.
@@ -117,36 +113,5 @@ async fn confirm((line, acknowledgement): (usize, PublishAckFuture)) -> Result<(
             anyhow!("the percept stream does not exist until the daemon has run: {START_IT}")
         }
         _ => anyhow!("the broker did not take line {line}: {error}"),
-    })
-}
-
-/// Finds the percepts in JSON Lines as they come, or else in whole JSON documents.
-fn split(mut input: impl BufRead, mut found: impl FnMut(Found) -> Result<()>) -> Result<()> {
-    let mut head = String::new();
-    while head.trim_start_matches('\u{feff}').trim().is_empty() && input.read_line(&mut head)? > 0 {}
-    let mut text = head.trim_start_matches('\u{feff}').to_owned();
-    if text.trim_start().starts_with('{') && serde_json::from_str::<&RawValue>(&text).is_ok() {
-        for (line, json) in (1..).zip(text.as_bytes().chain(input).split(b'\n')) {
-            match json?.trim_ascii() {
-                [] => {}
-                json => found((line, json.to_vec()))?,
-            }
-        }
-        return Ok(());
-    }
-    input.read_to_string(&mut text)?;
-    let mut percepts: Vec<&RawValue> = Vec::new();
-    for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
-        match document? {
-            array if array.get().starts_with('[') => percepts.extend(Vec::<&RawValue>::deserialize(array)?),
-            one => percepts.push(one),
-        }
-    }
-    let (mut line, mut counted) = (1, 0);
-    percepts.into_iter().try_for_each(|percept| {
-        let start = percept.get().as_ptr().addr() - text.as_ptr().addr();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        found((line, percept.get().into()))
     })
 }

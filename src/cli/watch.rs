@@ -39,15 +39,19 @@ impl Watch {
 }
 
 fn line(event: &Value) -> String {
-    let text = |path| event.pointer(path).and_then(Value::as_str);
-    let time = text("/time").and_then(|time| time.get(11..19)).unwrap_or_default();
+    let time = event["time"].as_str().and_then(|time| time.get(11..19)).unwrap_or_default();
+    let (user, seq) = (event["userid"].as_str().unwrap_or_default(), event["userseq"].as_u64().unwrap_or(0));
+    format!("{time}Z {user} #{seq:<3} {}", gist(event))
+}
+
+/// What happened, to what, and why.
+pub fn gist(event: &Value) -> String {
+    let text = |path: &str| event.pointer(path).and_then(Value::as_str);
     let name = text("/type").unwrap_or_default().trim_start_matches("intent.");
     let title = text("/data/goal/title").or(text("/data/intention/title"));
-    let why = text("/data/reason").or(text("/data/error")).unwrap_or_default();
-    let about = title.map_or(why.into(), |title| format!("{title} ({why})"));
-    format!(
-        "{time}Z {} #{:<3} {name:<18} {about}",
-        text("/userid").unwrap_or_default(),
-        event["userseq"].as_u64().unwrap_or(0)
-    )
+    let why = ["/data/reason", "/data/error", "/data/decision", "/data/rule_id"]
+        .into_iter()
+        .find_map(text)
+        .unwrap_or_default();
+    format!("{name:<18} {}", title.map_or(why.into(), |title| format!("{title} ({why})")))
 }

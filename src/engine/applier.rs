@@ -44,10 +44,11 @@ pub struct Applier {
     now: Timestamp,
     seed: u128,
     percepts_processed: u64,
-    /// How far intake has come in the broker's time. `None` while it has caught up.
-    behind_at: Option<Timestamp>,
-    /// No mind wakes before this. `None` while timers have not started, or none is set.
-    next_wake: Option<Timestamp>,
+    /// Every percept that the broker received up to this time has taken effect.
+    heard_until: Timestamp,
+    /// By the clock and by `heard_until`, no mind wakes before this. `None` while timers have not
+    /// started, or none is set.
+    next_wakes: [Option<Timestamp>; 2],
     timers_started: bool,
     body: Vec<u8>,
 }
@@ -66,11 +67,11 @@ impl Applier {
             effects: Effects::default(),
             saved: progress.clone(),
             now: progress.clock,
-            behind_at: Some(progress.clock),
+            heard_until: Timestamp::default(),
             progress,
             seed: uuid::Uuid::new_v4().as_u128(),
             percepts_processed: 0,
-            next_wake: None,
+            next_wakes: [None; 2],
             timers_started: false,
             body: Vec::new(),
         }
@@ -120,7 +121,8 @@ impl Applier {
 
     fn patience(&self) -> Duration {
         let sweeping = self.timers_started && self.progress.sweep.is_some();
-        let due = self.next_wake.into_iter().chain(sweeping.then_some(self.now)).min();
+        let is_behind = self.next_wakes[1].is_some_and(|at| at <= self.heard_until);
+        let due = self.next_wakes[0].into_iter().chain((sweeping || is_behind).then_some(self.now)).min();
         due.map_or(TICK, |due| (due - self.now).min(TICK)).duration()
     }
 
@@ -151,7 +153,7 @@ impl Applier {
                 self.effects.barriers.push(barrier);
             }
             Input::StartTimers => {
-                (self.timers_started, self.next_wake) = (true, Some(Timestamp::default()));
+                (self.timers_started, self.next_wakes) = (true, [Some(Timestamp::default()); 2]);
                 self.follow(self.rules.clone())?;
             }
             Input::Rules(rules) => self.follow(rules)?,
@@ -184,7 +186,7 @@ impl Applier {
         for (mut arrival, nanos) in delivery.arrivals {
             // A broker whose clock runs ahead must not date anything in the future.
             let received = Timestamp::from_millis(nanos / 1_000_000).min(self.now);
-            self.behind_at = Some(received);
+            self.heard_until = self.heard_until.max(received - Span::millis(1));
             let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
             let place = Cursor { seq: arrival.stream_seq, nanos };
             let ephemeral = self.apply(&user, &cause, received, |mind, world| {
@@ -195,7 +197,7 @@ impl Applier {
                 self.batch.add_chore(&mut self.progress, &Chore::Percept(place))?;
             }
         }
-        self.behind_at.take_if(|_| delivery.caught_up);
+        self.heard_until = self.heard_until.max(delivery.complete_until.unwrap_or_default().min(self.now));
         self.progress.cursor = delivery.cursor;
         Ok(())
     }
@@ -234,7 +236,8 @@ impl Applier {
         work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome),
     ) -> Result<T> {
         // Buckets turn by intake's time, or a backlog would outlive the ids that it is checked against.
-        let intake_time = self.behind_at.filter(|at| *at > Timestamp::default()).unwrap_or(self.now);
+        let is_first = self.progress.buckets[0] == Timestamp::default();
+        let intake_time = if is_first { received } else { self.heard_until };
         self.batch.turn_buckets(&mut self.progress, intake_time, self.settings.remember_ids);
         self.wake(user)?;
         let (result, outcome) = self.with_mind(user, received, work)?;
@@ -258,14 +261,14 @@ impl Applier {
         work: impl FnOnce(&mut Mind, World<'_>) -> T,
     ) -> Result<T> {
         let (rules, now, seed) = (&*self.rules, self.now, self.seed);
-        let epoch = self.progress.epoch.number;
+        let (epoch, heard_until) = (self.progress.epoch.number, self.heard_until);
         self.batch.read(|rows| {
             let since = received - self.settings.remember_ids;
             let archive = StoredArchive::new(Some(rows), user).with_percept_ids(&self.progress, since);
             let load = || rows.state(user, epoch).map(|state| Mind::new(state, rules, now));
             self.residents.with(user, &self.shared.views, load, |mind| {
                 archive.lend(|archive| {
-                    work(mind, World { rules, archive, now, received, stamp: 0, epoch, seed })
+                    work(mind, World { rules, archive, now, received, stamp: 0, heard_until, epoch, seed })
                 })
             })?
         })
@@ -301,18 +304,23 @@ impl Applier {
             });
         }
         if self.timers_started {
-            self.next_wake = self.next_wake.into_iter().chain(outcome.head.wake_at).min();
+            (0..).zip(outcome.head.wakes()).for_each(|(clock, at)| self.expect_wake(clock, at));
         }
         self.effects.outcomes.push((user.clone(), outcome));
         Ok(())
     }
 
+    fn expect_wake(&mut self, clock: usize, at: Option<Timestamp>) {
+        self.next_wakes[clock] = self.next_wakes[clock].into_iter().chain(at).min();
+    }
+
     fn wake_minds(&mut self) -> Result<()> {
-        if let Some(from) = self.next_wake.take_if(|at| *at <= self.now) {
-            let wakes = self.batch.read(|rows| rows.wakes(from, WAKES_PER_BATCH + 1))?;
+        for (clock, time) in [self.now, self.heard_until].into_iter().enumerate() {
+            let Some(from) = self.next_wakes[clock].take_if(|at| *at <= time) else { continue };
+            let wakes = self.batch.read(|rows| rows.wakes(clock, from, WAKES_PER_BATCH + 1))?;
             for (woken, (at, user)) in wakes.into_iter().enumerate() {
-                if at > self.now || woken == WAKES_PER_BATCH {
-                    self.next_wake = Some(self.next_wake.map_or(at, |next| next.min(at)));
+                if at > time || woken == WAKES_PER_BATCH {
+                    self.expect_wake(clock, Some(at));
                     break;
                 }
                 self.wake(&user)?;

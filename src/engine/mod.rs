@@ -27,6 +27,7 @@ use crate::mind::terms::UserId;
 use crate::mind::values::policy::Policy;
 use crate::settings::Settings;
 use crate::store::{Chore, Cursor, Epoch, Journal, Progress, Store};
+use crate::time::Timestamp;
 
 /// How many percepts may wait to be applied, which is also how many a command can be behind.
 const PERCEPTS_QUEUED: usize = 2048;
@@ -65,8 +66,8 @@ pub struct Delivery {
     pub bytes: usize,
     /// Where the stream stands after them.
     pub cursor: Cursor,
-    /// The stream held nothing further.
-    pub caught_up: bool,
+    /// The stream was seen to hold nothing further, at this time or later.
+    pub complete_until: Option<Timestamp>,
 }
 
 /// Where the engine stood at its last commit.

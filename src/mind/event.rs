@@ -23,6 +23,7 @@ vocabulary! {
         Completed = "completed",
         Dropped = "dropped",
         Reopened = "reopened",
+Stalled = "stalled",
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::goal::{Goal, Tie};
+use super::goal::dues::Dues;
+use super::goal::{Goal, Horizon, Tie};
 use super::terms::Id;
 use super::title::{Title, keywords};
 use crate::time::Timestamp;
@@ -14,7 +15,7 @@ use crate::time::Timestamp;
 const GOALS_PER_KEYWORD: usize = 512;
 
 /// What an open goal costs in memory besides its text: the record, its index entries and the view.
-const GOAL_OVERHEAD: usize = 1100;
+const GOAL_OVERHEAD: usize = 1300;
 
 #[derive(Debug, Default)]
 pub struct Index {
@@ -23,10 +24,13 @@ pub struct Index {
     /// By the goal that they point to, which may be closed.
     incoming: HashMap<Id, Incoming>,
     timers: BTreeSet<(Timestamp, u64)>,
+    checks: BTreeSet<(Timestamp, u64)>,
+    /// The goals that have a predicate, and what evaluating all of those may cost.
+    watchers: BTreeSet<u64>,
+    pub predicate_cost: usize,
     /// Keyword, goal, and how many keywords that goal has. Built when first needed.
     keywords: Option<BTreeSet<(u64, u64, usize)>>,
-    /// How many `conflicts_with` links open goals hold.
-    conflicts: usize,
+
     weight: usize,
 }
 
@@ -36,11 +40,22 @@ pub struct Incoming {
     holders: [BTreeSet<u64>; Tie::ALL.len()],
     /// The progress of the open children, summed, in millionths.
     pub progress: u64,
+    /// The deadlines of the goals that it blocks.
+    dues: BTreeSet<(Horizon, Timestamp, u64)>,
 }
 
 impl Incoming {
     pub fn by(&self, tie: Tie) -> &BTreeSet<u64> {
         &self.holders[tie as usize]
+    }
+
+    pub fn pressure(&self) -> Dues {
+        let earliest = |horizon: &Horizon| self.dues.range((*horizon, Timestamp::default(), 0)..).next();
+        Horizon::ALL
+            .iter()
+            .filter_map(earliest)
+            .map(|&(horizon, due, _)| (horizon, due))
+            .fold(Dues::default(), Dues::with)
     }
 
     pub fn all(&self) -> impl Iterator<Item = u64> {
@@ -67,8 +82,12 @@ impl Index {
         self.incoming(id).into_iter().flat_map(move |incoming| incoming.by(tie)).copied()
     }
 
-    pub fn has_conflicts(&self) -> bool {
-        self.conflicts > 0
+    pub fn watchers(&self) -> impl Iterator<Item = u64> {
+        self.watchers.iter().copied()
+    }
+
+    pub fn next_check(&self) -> Option<(Timestamp, u64)> {
+        self.checks.first().copied()
     }
 
     pub fn next_timer(&self) -> Option<(Timestamp, u64)> {
@@ -99,6 +118,15 @@ impl Index {
     /// Follows a goal from `old` to `new`. Each is `None` where the goal is not open.
     pub fn update(&mut self, old: Option<&Goal>, new: Option<&Goal>) {
         let renamed = old.zip(new).is_none_or(|(old, new)| old.title != new.title);
+        for (set, time) in
+            [(&mut self.timers, Goal::timer as fn(&Goal) -> _), (&mut self.checks, |it| it.clock.next_check)]
+        {
+            let [was, is] = [old, new].map(|goal| goal.and_then(|goal| Some((time(goal)?, goal.number))));
+            if was != is {
+                was.map(|was| set.remove(&was));
+                set.extend(is);
+            }
+        }
         if let Some(old) = old {
             self.remove(old, renamed);
         }
@@ -109,13 +137,19 @@ impl Index {
 
     fn insert(&mut self, goal: &Goal, with_name: bool) {
         self.weight += GOAL_OVERHEAD + goal.weight();
-        self.conflicts += goal.linked(Tie::ConflictsWith).count();
-        self.timers.extend(goal.timer().map(|at| (at, goal.number)));
+        for predicate in goal.pursuit.predicates() {
+            self.watchers.insert(goal.number);
+            self.predicate_cost += predicate.cost;
+        }
         for link in &goal.links {
             let incoming = self.incoming.entry(link.goal.clone()).or_default();
             incoming.holders[link.tie as usize].insert(goal.number);
             if link.tie == Tie::ChildOf {
                 incoming.progress += goal.progress.millionths();
+            } else if link.tie == Tie::Requires {
+                incoming
+                    .dues
+                    .extend(goal.pressure().each().map(|(horizon, due)| (horizon, due, goal.number)));
             }
         }
         if with_name {
@@ -129,15 +163,19 @@ impl Index {
 
     fn remove(&mut self, goal: &Goal, with_name: bool) {
         self.weight -= GOAL_OVERHEAD + goal.weight();
-        self.conflicts -= goal.linked(Tie::ConflictsWith).count();
-        if let Some(at) = goal.timer() {
-            self.timers.remove(&(at, goal.number));
+        for predicate in goal.pursuit.predicates() {
+            self.watchers.remove(&goal.number);
+            self.predicate_cost -= predicate.cost;
         }
         for link in &goal.links {
             let Some(incoming) = self.incoming.get_mut(&link.goal) else { continue };
             incoming.holders[link.tie as usize].remove(&goal.number);
             if link.tie == Tie::ChildOf {
                 incoming.progress -= goal.progress.millionths();
+            } else if link.tie == Tie::Requires {
+                goal.pressure()
+                    .each()
+                    .for_each(|(horizon, due)| _ = incoming.dues.remove(&(horizon, due, goal.number)));
             }
             if incoming.all().next().is_none() {
                 self.incoming.remove(&link.goal);

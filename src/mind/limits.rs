@@ -16,6 +16,8 @@ pub struct Limits {
     pub list_items: usize,
     pub open_goals: usize,
     pub graph_depth: usize,
+    pub fact_values: usize,
+    pub predicate_steps: usize,
 }
 
 impl Limits {
@@ -63,6 +65,20 @@ impl Limits {
 
     pub fn object(&self, field: &str, object: Option<&Object>) -> Result<()> {
         object.iter().flat_map(|map| map.values()).try_for_each(|value| self.value(field, value))
+    }
+
+    pub fn facts(&self, values: usize) -> Result<()> {
+        at_most("facts", values, "values", "fact_values", self.fact_values)
+    }
+
+    pub fn predicates(&self, steps: usize) -> Result<()> {
+        at_most(
+            "success_when",
+            steps,
+            "steps that walk the facts, with this user's other predicates",
+            "predicate_steps",
+            self.predicate_steps,
+        )
     }
 
     /// For something that grows over many messages, and must still fit into one.

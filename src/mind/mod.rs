@@ -4,14 +4,17 @@
 //! [`World`] and returns an [`Outcome`], which the caller stores and publishes.
 
 pub mod arbiter;
+pub mod briefing;
 pub mod event;
 pub mod goal;
 pub mod hobby;
 mod index;
 pub mod labels;
 pub mod limits;
+pub mod metrics;
 pub mod page;
 pub mod percept;
+pub mod pursuit;
 pub mod rare;
 pub mod reading;
 pub mod refusal;
@@ -56,6 +59,8 @@ pub struct World<'a> {
     pub received: Timestamp,
     /// The broker's stamp on the percept, in nanoseconds. For an erasure it is that of the last percept before it.
     pub stamp: i64,
+    /// Every percept that the broker received up to this time has taken effect.
+    pub heard_until: Timestamp,
     pub epoch: u64,
     /// Random, for making goal ids.
     pub seed: u128,
@@ -196,6 +201,7 @@ impl Mind {
     pub fn wake(&mut self, world: World<'_>) -> Option<Outcome> {
         let head = self.state.head;
         let is_due = head.wake_at.is_some_and(|at| at <= world.now)
+            || head.check_at.is_some_and(|at| at <= world.heard_until)
             || head.missed(world.epoch)
             || head.is_unjudged_by(world.rules.policy.fingerprint);
         let speaker = Speaker::new(Actor::Arbiter, world.now);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::goal::{Horizon, Origin};
+use super::labels::Labels;
 use super::limits::Limits;
 use super::percept::PerceptType;
 use super::reading::List;
@@ -19,6 +20,7 @@ pub struct Rules {
     pub limits: Limits,
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
+    pub pursuit: PursuitRules,
     pub values: ValueRules,
     pub policy: Arc<Policy>,
 }
@@ -92,6 +94,8 @@ pub struct ArbiterRules {
     pub focus_margin: Score,
     pub activation_holds: Span,
     pub rerank_every: Span,
+    pub exclusive_tags: Vec<Labels>,
+    pub neglect: Neglect,
     pub caps: Caps,
     pub weights: Weights,
     pub priority: Priorities,
@@ -116,6 +120,7 @@ pub struct Weights {
     pub urgency: Score,
     pub signals: Score,
     pub importance: Score,
+    pub feasibility: Score,
     pub load: Score,
 }
 
@@ -165,4 +170,22 @@ impl ByOrigin {
             Origin::SystemMaintenance => self.system_maintenance,
         }
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Neglect {
+    pub task_stalls: Span,
+    pub project_stalls: Span,
+    pub pause_after: Span,
+    pub low_score: Score,
+    pub retire_after: Span,
+    pub failed_plans: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PursuitRules {
+    pub lease: Span,
+    pub longest_lease: Span,
 }

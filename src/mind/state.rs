@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::Outcome;
 use super::goal::{Goal, GoalState, Horizon, Origin};
 use super::hobby::Hobby;
+use super::metrics::Metrics;
+use super::pursuit::facts::Facts;
 use super::rare::Rare;
 use super::terms::{Fading, Id, UserId, sparse};
 use super::values::Values;
@@ -31,6 +33,10 @@ sparse! {
         pub load: Fading as "l",
         pub rerank_at: Option<Timestamp> as "r",
         pub wake_at: Option<Timestamp> as "w",
+        /// Like `wake_at`, for the timers that wait until the percepts of their time have been read.
+        pub check_at: Option<Timestamp> as "k",
+        pub focus_changes: u64 as "fc",
+        pub focused_at: Timestamp as "fa",
         /// The fingerprint of the policy that last judged its goals.
         pub policy: u64 as "p",
         /// How many entries its audit log has.
@@ -54,6 +60,11 @@ impl Head {
     /// Whether nothing has happened since it was erased.
     pub fn is_tombstone(&self) -> bool {
         self.erased_through.is_some() && self.seq == 1 && self.audited == 0
+    }
+
+    /// By the clock, and by intake's time.
+    pub fn wakes(&self) -> [Option<Timestamp>; 2] {
+        [self.wake_at, self.check_at]
     }
 
     pub fn open_goals(&self) -> u64 {
@@ -99,6 +110,8 @@ macro_rules! parts {
 
 parts! {
     values: Values,
+    facts: Facts,
+    metrics: Metrics,
 }
 
 pub trait PartWriter {

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use super::event::{Event, GoalVerb, IntentionVerb, Notice, Reason};
-use super::goal::history::HistoryEntry;
+use super::goal::history::{HistoryEntry, Noted};
 use super::goal::{Goal, GoalState};
+use super::pursuit::plans::Plan;
 use super::terms::Actor;
 use super::values::Evaluation;
 use super::{Lens, Turn};
@@ -17,11 +18,12 @@ pub struct Why {
     /// Not worth a line of history, unless the state changes too.
     pub routine: bool,
     pub evidence: Option<serde_json::Value>,
+    pub plan: Option<Box<Plan>>,
 }
 
 impl Why {
     pub fn new(actor: Actor, reason: impl Into<Reason>) -> Self {
-        Self { actor, reason: reason.into(), routine: false, evidence: None }
+        Self { actor, reason: reason.into(), routine: false, evidence: None, plan: None }
     }
 
     pub fn arbiter(reason: impl Into<Reason>) -> Self {
@@ -81,9 +83,13 @@ impl Turn<'_> {
         if was != Some(new.state) {
             self.count_move(was, &mut new);
         }
+        let is_significant = !why.routine || verb != GoalVerb::Updated;
+        if is_significant {
+            let head = &self.mind.state.head;
+            new.noted = Noted(head.epoch, head.seq + self.announcements.len() as u64 + 1, new.revision);
+        }
         let new = self.put(old, new);
-
-        if !why.routine || verb != GoalVerb::Updated {
+        if is_significant {
             let entry = HistoryEntry {
                 revision: new.revision,
                 at: self.world.now,
@@ -93,6 +99,7 @@ impl Turn<'_> {
                 reason: why.reason.to_string(),
                 percept_ids: self.speaker.percept_id.iter().cloned().collect(),
                 evidence: why.evidence,
+                plan: why.plan,
             };
             self.history.push((new.number, entry));
         }
@@ -144,6 +151,9 @@ impl Turn<'_> {
         if !goal.is_active() {
             goal.pinned_until = None;
         }
+        if goal.pursuit.claim.is_some() && goal.state != GoalState::Completed {
+            goal.pursuit.edit().claim = None;
+        }
         match from {
             Some(GoalState::Completed) => head.completed -= 1,
             Some(GoalState::Dropped) => head.dropped -= 1,
@@ -162,8 +172,12 @@ impl Turn<'_> {
 fn verb(old: Option<&Goal>, new: &Goal) -> GoalVerb {
     let Some(old) = old else { return GoalVerb::Proposed };
     // A caller may pause a goal that the arbiter had already set aside.
-    let newly_paused = old.pause.is_none() && new.pause.is_some();
+    let newly_paused =
+        old.pause.is_none() && new.pause.is_some() || old.clock.doubt.is_none() && new.clock.doubt.is_some();
     match new.state {
+        GoalState::Active if old.clock.stalled_at.is_none() && new.clock.stalled_at.is_some() => {
+            GoalVerb::Stalled
+        }
         state if state == old.state && !newly_paused => GoalVerb::Updated,
         GoalState::Proposed => GoalVerb::Reopened,
         GoalState::Active => GoalVerb::Activated,

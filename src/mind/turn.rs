@@ -1,6 +1,6 @@
 //! One input's worth of work on a mind, which is kept whole or undone whole.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -84,6 +84,8 @@ pub struct Turn<'a> {
     pub(super) audited: Vec<AuditEntry>,
     /// The policy has changed, so the gate judges goals that have not.
     pub(super) regating: bool,
+    /// The goals whose predicates are to be evaluated.
+    pub(super) to_judge: BTreeSet<u64>,
     /// Something happened that the arbiter has not looked at.
     pub(super) unsettled: bool,
     /// A slot or a conflict may have come free, so the arbiter looks past its usual shortlist.
@@ -110,6 +112,7 @@ impl<'a> Turn<'a> {
             seen: None,
             audited: Vec::new(),
             regating: false,
+            to_judge: BTreeSet::new(),
             unsettled: false,
             vacancy: false,
         }
@@ -117,6 +120,14 @@ impl<'a> Turn<'a> {
 
     pub fn lens(&self) -> Lens<'_> {
         Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now }
+    }
+
+    /// Does something in another's name.
+    pub(super) fn as_speaker<T>(&mut self, speaker: Speaker, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.speaker, speaker);
+        let result = work(self);
+        self.speaker = before;
+        result
     }
 
     pub(super) fn open(&self, number: u64) -> Option<&Arc<Goal>> {
@@ -177,6 +188,10 @@ impl<'a> Turn<'a> {
         if new.must_pause() || new.must_be_dropped() {
             self.mark_stale(new.number);
         }
+        let needs = |goal: &Goal| (goal.window, goal.details.resources.clone(), goal.details.tags.clone());
+        self.vacancy |= old
+            .as_ref()
+            .is_some_and(|old| old.is_active() && self.lens().is_exclusive(old) && needs(old) != needs(&new));
         self.disturb_neighbours(old.as_deref(), &new);
         let first = GoalChange { before: old, after: new.clone() };
         self.changed.entry(new.number).or_insert(first).after = new.clone();
@@ -229,6 +244,7 @@ impl<'a> Turn<'a> {
     pub(super) fn finish(mut self) -> Outcome {
         self.settle();
         self.announce_verdicts();
+        self.count();
         let parts = &self.mind.state.parts;
         let parts = (!parts.is(&self.parts_before)).then(|| (self.parts_before.clone(), parts.clone()));
         let touched = !self.changed.is_empty() || !self.hobbies.is_empty() || parts.is_some();
@@ -237,6 +253,7 @@ impl<'a> Turn<'a> {
         }
         if touched || self.vacancy || self.mind.state.head != self.head_before {
             self.mind.state.head.wake_at = self.next_wake();
+            self.mind.state.head.check_at = self.mind.index.next_check().map(|(at, _)| at);
         }
         let (state, epoch) = (&mut self.mind.state, self.world.epoch);
         // In any epoch but the first, a user's events begin with a reset.

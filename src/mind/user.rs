@@ -44,6 +44,7 @@ pub enum Record {
     Amendment(Rule),
     Consent(Consent),
     Hobby(Hobby),
+    Facts(serde_json::Map<String, serde_json::Value>),
     Goal {
         #[serde(flatten)]
         goal: GoalView,
@@ -100,6 +101,7 @@ fn export(scope: &Scope<'_>, from: Place, page: &mut Page<Record>) -> ControlFlo
             .chain(values.rules.values().cloned().map(Record::Rule))
             .chain(values.amendments.values().map(|it| Record::Amendment(it.rule.clone())))
             .chain(values.consents.iter().cloned().map(Record::Consent))
+            .chain(Some(&state.parts.facts.values).filter(|it| !it.is_empty()).cloned().map(Record::Facts))
             .chain(state.hobbies.values().map(|it| Record::Hobby(Hobby::clone(it))));
         (0..).zip(resident).try_for_each(|(at, record)| push(page, [0, at, 0], record))?;
     }

@@ -7,7 +7,7 @@
 //! | `p` | the daemon's progress |
 //! | `s` bucket slot user 0 hash | a percept id or a reply, until its bucket expires |
 //! | `u` user | nothing; lists the users in order |
-//! | `w` time user | nothing; lists the wake times in order |
+//! | `w` clock time user | nothing; lists the wake times of each clock in order |
 
 use std::ops::Range;
 
@@ -137,15 +137,15 @@ pub fn read_user(key: &[u8]) -> Option<UserId> {
     UserId::new(str::from_utf8(key.get(1..)?).ok()?)
 }
 
-pub fn wake(at: Timestamp, user: &UserId) -> Key {
-    key(&[b"w", &time(at), user.as_bytes()])
+pub fn wake(clock: usize, at: Timestamp, user: &UserId) -> Key {
+    key(&[b"w", &[clock as u8], &time(at), user.as_bytes()])
 }
 
-pub fn wakes_from(at: Timestamp) -> Range<Key> {
-    key(&[b"w", &time(at)])..key(&[b"x"])
+pub fn wakes_from(clock: usize, at: Timestamp) -> Range<Key> {
+    key(&[b"w", &[clock as u8], &time(at)])..key(&[b"w", &[clock as u8 + 1]])
 }
 
 pub fn read_wake(key: &[u8]) -> Option<(Timestamp, UserId)> {
-    let at = i64::from_be_bytes(*key.get(1..)?.first_chunk()?);
-    Some((Timestamp::from_millis(at), read_user(key.get(8..)?)?))
+    let at = i64::from_be_bytes(*key.get(2..)?.first_chunk()?);
+    Some((Timestamp::from_millis(at), read_user(key.get(9..)?)?))
 }

@@ -111,9 +111,9 @@ impl Rows<'_> {
         self.first_keys(keys::users_from(from), most, keys::read_user)
     }
 
-    /// Up to `most` wake times, earliest first.
-    pub fn wakes(&self, from: Timestamp, most: usize) -> Result<Vec<(Timestamp, UserId)>> {
-        self.first_keys(keys::wakes_from(from), most, keys::read_wake)
+    /// Up to `most` wake times of one of the clocks in [`Head::wakes`], earliest first.
+    pub fn wakes(&self, clock: usize, from: Timestamp, most: usize) -> Result<Vec<(Timestamp, UserId)>> {
+        self.first_keys(keys::wakes_from(clock, from), most, keys::read_wake)
     }
 
     fn first_keys<T>(
@@ -171,9 +171,11 @@ impl Batch {
         if before.version == 0 {
             self.put(keys::user(user), &())?;
         }
-        if before.wake_at != head.wake_at {
-            before.wake_at.into_iter().for_each(|at| self.delete(keys::wake(at, user)));
-            head.wake_at.into_iter().try_for_each(|at| self.put(keys::wake(at, user), &()))?;
+        for (clock, (was, is)) in before.wakes().into_iter().zip(head.wakes()).enumerate() {
+            if was != is {
+                was.into_iter().for_each(|at| self.delete(keys::wake(clock, at, user)));
+                is.into_iter().try_for_each(|at| self.put(keys::wake(clock, at, user), &()))?;
+            }
         }
         let place = |goal: &Goal| {
             let shelf = if goal.is_open() { Shelf::OpenGoal } else { Shelf::ClosedGoal };

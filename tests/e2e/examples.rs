@@ -169,3 +169,68 @@ async fn the_python_planner_finishes_what_the_python_producer_asks_for() {
     };
     eventually("the planner", completed).await;
 }
+
+#[tokio::test]
+async fn planners_share_the_work_and_outlive_each_other() {
+    let rig = Rig::start(&[]).await;
+    let start = |name: &str, work_seconds: &str| {
+        let mut planner = python(&rig, "planner.py");
+        planner.arg(name).env("LEASE_SECONDS", "2").env("WORK_SECONDS", work_seconds);
+        Process::spawn(&mut planner, &rig.dir.path().join("planner.log"))
+    };
+    let count = async |state: &str| {
+        titles(&rig.query("u", "goal.list", json!({"state": state})).await["goals"]).len()
+    };
+    let mut doomed = start("doomed", "600");
+    rig.publish("u", intent("first", "Errand 0")).await;
+    let is_planned = async || {
+        rig.query("u", "intention.focus", json!({})).await["intention"]["last_planned_at"].as_str().map(drop)
+    };
+    eventually("a plan", is_planned).await;
+    doomed.kill();
+    for n in 1..30 {
+        rig.publish("u", intent(n, &format!("Errand {n}"))).await;
+    }
+    let _both = [start("a", "0.05"), start("b", "0.05")];
+    eventually("the planners", async || (count("completed").await == 30).then_some(())).await;
+
+    let (mut holders, mut workers) = (std::collections::HashMap::new(), std::collections::BTreeSet::new());
+    for event in rig.events().await.iter().filter(|event| event["data"]["goal"].is_object()) {
+        let worker = event["data"]["goal"]["claim"]["worker"].as_str().map(String::from);
+        let before = holders.insert(event["subject"].to_string(), worker.clone()).flatten();
+        assert!(before.is_none() || worker.is_none() || before == worker, "{event}");
+        workers.extend(worker);
+    }
+    assert_eq!(Vec::from_iter(workers), ["a", "b", "doomed"]);
+}
+
+#[test]
+fn a_month_reads_as_its_transcript() {
+    let examples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    let replay = |more: &[&str]| {
+        let output = intentd()
+            .arg("replay")
+            .arg(examples.join("month.jsonl"))
+            .args(["--user", "sam"])
+            .args(more)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let transcript = replay(&["--until", "2027-04-08"]);
+    if std::env::var_os("REGENERATE").is_some() {
+        std::fs::write(examples.join("month.txt"), &transcript).unwrap();
+    }
+    assert_eq!(
+        transcript,
+        std::fs::read_to_string(examples.join("month.txt")).unwrap(),
+        "make schemas rewrites it"
+    );
+    let early = replay(&["--until", "2027-03-08T09:00:00Z", "--json"]);
+    let events: Vec<Value> = early.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(
+        events.len() > 3
+            && (1..).zip(&events).all(|(seq, event)| event["userseq"] == seq && event["causeid"] == "p1")
+    );
+}

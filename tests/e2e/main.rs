@@ -11,6 +11,7 @@ mod policy;
 mod schemas;
 #[path = "../support/mod.rs"]
 mod support;
+mod timers;
 
 use serde_json::Value;
 

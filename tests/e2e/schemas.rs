@@ -55,6 +55,11 @@ async fn real_messages_fit_the_schemas() {
     check("percept.json", &percept);
     rig.publish("u", "{}").await;
     rig.command("u", "agent", "goal.create", json!({"goal_id": "h", "title": "h", "hobby": "Chess"})).await;
+    let recurring =
+        json!({"goal_id": "r", "title": "r", "recurrence": "daily", "success_when": ".b", "follow_ups": "f"});
+    check("operations/goal.create.request.json", &recurring);
+    rig.command("u", "user", "goal.create", recurring).await;
+    let mut last = Value::Null;
     // Commands first, so that the queries have something to show.
     for operation in
         OPERATIONS.iter().cycle().skip_while(|it| it.kind.token() == "query").take(OPERATIONS.len())
@@ -79,6 +84,12 @@ async fn real_messages_fit_the_schemas() {
             "rule.set" | "rule.suggest" => {
                 json!({"rule": {"id": "r", "target": "goal", "conditions": {"not": {"amount": {"gt": 1}}}, "effect": "allow_with_warning"}})
             }
+            "intention.claim" => json!({"worker": "w", "goal_id": "r"}),
+            "intention.unclaim" => json!({"token": last["token"]}),
+            "plan.attach" => json!({"goal_id": "r", "plan_id": "p", "summary": "s"}),
+            "plan.report" => json!({"goal_id": "r", "plan_id": "p", "outcome": "failed"}),
+            "facts.set" => json!({"facts": {"a": 1}}),
+            "briefing.get" => json!({"since": 0}),
             "rule.remove" => json!({"id": "r"}),
             "goal.drop" => json!({"goal_id": "h"}),
             "goal.link" | "goal.unlink" => json!({"from": "g", "relation": "blocks", "to": "h"}),
@@ -91,8 +102,8 @@ async fn real_messages_fit_the_schemas() {
         }
         check(&format!("operations/{}.request.json", operation.full_name()), &body);
         let user = if operation.name == "user.erase" { "other" } else { "u" };
-        let reply = rig.request(Subjects::default().operation(operation, user, "user"), body).await;
-        check(&format!("operations/{}.reply.json", operation.full_name()), &reply);
+        last = rig.request(Subjects::default().operation(operation, user, "user"), body).await;
+        check(&format!("operations/{}.reply.json", operation.full_name()), &last);
     }
     check("error.json", &rig.query("u", "goal.get", json!({})).await);
     rig.events().await.iter().for_each(|event| check("event.json", event));

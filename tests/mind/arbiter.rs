@@ -100,7 +100,7 @@ fn an_alert_competes_as_primary_while_it_lasts() {
 
 #[test]
 fn a_nearing_deadline_wins_a_slot_with_no_traffic_and_then_all_is_quiet() {
-    let mut sim = Sim::with(&[("arbiter.caps.tasks", "1")]);
+    let mut sim = Sim::with(&[("arbiter.caps.tasks", "1"), ("arbiter.neglect.task_stalls", "90d")]);
     sim.create("user", "someday", json!({}));
     sim.create("user", "tax", json!({"due_at": "2027-02-03T09:00:00Z"}));
     sim.told();
@@ -117,9 +117,12 @@ fn the_score_is_its_weighted_terms() {
     let mut sim = Sim::new();
     sim.create("user", "plain", json!({"priority": 0.5, "due_at": "2027-01-05T09:00:00Z"}));
     sim.create("user", "waits", json!({"blocked_by": "plain"}));
-    // Priority 0.5, half of the two days left, a request's signal of 0.5, one goal unblocked, no load.
-    let expected = 0.38 * 0.5 + 0.24 * 0.5 + 0.25 * 0.5 + 0.08 * 0.5 + 0.05;
-    assert!((sim.goal("plain")["arbiter_score"].as_f64().unwrap() - expected).abs() < 1e-4);
+    // Half of the two days are left, a request's signal is 0.5, and it unblocks one goal.
+    assert_eq!(
+        ["priority", "urgency", "signals", "importance"].map(|name| sim.term("plain", name)),
+        [0.5; 4]
+    );
+    assert_eq!(["feasibility", "load"].map(|name| sim.term("plain", name)), [1.0; 2]);
     sim.create("user", "vital", json!({"priority": 0.1, "life_areas": "Health"}));
     assert_eq!(
         sim.goal("vital")["arbiter_score"],

@@ -9,26 +9,31 @@ use crate::sim::*;
 const CAPS: [(&str, usize); 4] = [("theme", 1), ("project", 2), ("task", 3), ("maintenance", 1)];
 
 /// Does something at random, and returns the reply if there is one.
-fn act(sim: &mut Sim, random: &mut Rng) -> Value {
+fn act(sim: &mut Sim, random: &mut Rng, pinned: &mut BTreeSet<String>) -> Value {
     let (a, b) = (random.u8(..14), random.u8(..14));
     let actor = pick(random, "user user operator planner agent curiosity_engine system_maintenance");
     let later = (sim.now + span(pick(random, "1h 5h 2d"))).to_string();
-    let mut fields = match random.u8(..8) {
+    let mut fields = match random.u8(..10) {
         0 => json!({"parent_goal_id": b}),
         1 => json!({"blocked_by": [b]}),
         2 => json!({"due_at": later}),
         3 => json!({"starts_at": later}),
         4 => json!({"horizon": pick(random, "theme project task")}),
         5 => json!({"progress": random.f64()}),
+        6 => json!({"resources": pick(random, "car oven")}),
+        7 => json!({"recurrence": "daily", "success_when": ".n == 1"}),
         _ => json!({"priority": random.f64()}),
     };
     fields["goal_id"] = a.into();
-    match random.u8(..16) {
+    match random.u8(..19) {
         0..3 => sim.command(actor, "goal.create", with(fields, json!({"title": format!("goal {a}")}))),
         3..5 => sim.command(actor, "goal.update", fields),
         5 => sim.command(actor, "goal.pause", json!({"goal_id": a, "until": random.bool().then_some(later)})),
         6..10 => {
             let verb = pick(random, "activate resume resume complete drop reopen reopen reopen");
+            if ["activate", "resume"].contains(&verb) && ["user", "operator"].contains(&actor) {
+                pinned.insert(a.to_string());
+            }
             sim.command(actor, &format!("goal.{verb}"), json!({"goal_id": a}))
         }
         10..13 => {
@@ -45,8 +50,10 @@ fn act(sim: &mut Sim, random: &mut Rng) -> Value {
                 json!({"goal_action": action, "risk_score": random.f64()}),
             )
         }
+        15 => sim.command(actor, "intention.claim", json!({"worker": a})),
+        16 => sim.command(actor, "facts.set", json!({"facts": {"n": a % 3}})),
         _ => {
-            sim.pass(pick(random, "1m 3h 1d"));
+            sim.pass(pick(random, "1m 3h 1d 9d"));
             Value::Null
         }
     }
@@ -60,7 +67,8 @@ fn lane(goal: &Value) -> &str {
     if goal["tier"] == "maintenance" { "maintenance" } else { text(goal, "horizon") }
 }
 
-fn check(goals: &[Value], edges: &[Value]) {
+/// `pinned` are the goals that the user or an operator has ever put into a slot.
+fn check(goals: &[Value], edges: &[Value], pinned: &BTreeSet<String>) {
     let by_id: BTreeMap<_, _> = goals.iter().map(|goal| (text(goal, "goal_id"), goal)).collect();
     let pairs = |relation: &'static str| {
         let edges = edges.iter().filter(move |edge| edge["relation"] == relation);
@@ -77,6 +85,19 @@ fn check(goals: &[Value], edges: &[Value]) {
 
     assert!(pairs("blocks").all(|(_, blocked)| !is_active(blocked)));
     assert!(pairs("conflicts_with").all(|(a, b)| !is_active(a) || !is_active(b)));
+    let share = |a: &Value, b: &Value| {
+        let before =
+            |a: &Value, b: &Value| a["due_at"].is_string() && text(a, "due_at") <= text(b, "starts_at");
+        let are_kin = pairs("decomposes_into").any(|pair| pair == (a, b) || pair == (b, a));
+        a != b
+            && a["resources"].is_array()
+            && a["resources"] == b["resources"]
+            && !before(a, b)
+            && !before(b, a)
+            && !are_kin
+    };
+    assert!(active.iter().all(|a| active.iter().all(|b| !share(a, b))));
+    assert!(goals.iter().all(|goal| goal["claim"].is_null() || is_active(goal)));
     for (parent, child) in pairs("decomposes_into") {
         let cause = text(&parent["pause"], "cause");
         assert!(!["caller", "parent", "review"].contains(&cause) || child["state"] == "paused", "{child}");
@@ -115,12 +136,32 @@ fn check(goals: &[Value], edges: &[Value]) {
         assert!(seated <= cap);
         let waits = |goal: &&Value| goal["waiting_for"] == "arbiter" || goal["pause"]["cause"] == "arbiter";
         for goal in goals.iter().filter(waits).filter(|goal| lane(goal) == name) {
-            let opposed =
-                pairs("conflicts_with").any(|(a, b)| a == goal && is_active(b) || b == goal && is_active(a));
+            let opposed = pairs("conflicts_with")
+                .any(|(a, b)| a == goal && is_active(b) || b == goal && is_active(a))
+                || active.iter().any(|other| share(goal, other));
             let capped = goal["tier"] == "secondary" && secondary == 2;
             assert!(seated == cap || opposed || capped, "a slot is free for {goal}");
+            let is_displaced = goal["tier"] == "primary"
+                && active.iter().any(|it| {
+                    lane(it) == name && it["tier"] == "secondary" && !pinned.contains(text(it, "goal_id"))
+                });
+            assert!(opposed || !is_displaced, "a secondary goal keeps out {goal}");
         }
     }
+}
+
+fn check_agreement(sim: &mut Sim, goal: &Value) {
+    let explained = sim.query("goal.explain", json!({"goal_id": goal["goal_id"]}));
+    assert!(explained["goal"] == *goal && sim.goal(text(goal, "goal_id")) == *goal);
+    let sum: f64 =
+        explained["terms"].as_array().unwrap().iter().map(|it| it["contribution"].as_f64().unwrap()).sum();
+    assert!((sum - goal["arbiter_score"].as_f64().unwrap()).abs() < 1e-9, "{explained}");
+    assert_eq!(explained["held_back_by"] == json!([]), goal["state"] == "active", "{explained}");
+}
+
+/// Has the arbiter rank and seat all goals again, by a change to the profile that bears on none.
+fn arbitrate(sim: &mut Sim, random: &mut Rng) {
+    sim.must("user", "profile.set", json!({"priorities": {"unused": random.f64()}}));
 }
 
 #[test]
@@ -142,9 +183,17 @@ fn the_rules_hold_whatever_happens() {
         let mut random = Rng::with_seed(seed);
         // What a planner knows from the events alone.
         let (mut intentions, mut focus, mut revisions) = (BTreeSet::new(), Value::Null, BTreeMap::new());
-        let mut goals = Vec::new();
+        let (mut goals, mut pinned) = (Vec::new(), BTreeSet::new());
         for step in 0..250 {
-            let reply = act(&mut sim, &mut random);
+            let (reply, is_thorough) = (act(&mut sim, &mut random, &mut pinned), step % 5 == 0);
+            if is_thorough && code(&reply) == "ok" {
+                arbitrate(&mut sim, &mut random);
+                let told = sim.events.len();
+                arbitrate(&mut sim, &mut random);
+                assert_eq!(sim.events.len(), told, "the arbiter had not settled");
+                sim.goals("open").iter().for_each(|goal| check_agreement(&mut sim, goal));
+            }
+
             let before = std::mem::replace(&mut goals, sim.goals("open"));
             if code(&reply) != "ok" {
                 refused += 1;
@@ -157,6 +206,7 @@ fn the_rules_hold_whatever_happens() {
                     "intention.released" => assert!(intentions.remove(&id)),
                     "intention.updated" => assert!(intentions.contains(&id)),
                     "intention.focused" => focus = event["intention"]["goal_id"].take(),
+                    name if !name.starts_with("goal.") => {}
                     _ => {
                         let revision =
                             revisions.entry(text(&event["goal"], "goal_id").to_owned()).or_insert(0);
@@ -168,7 +218,7 @@ fn the_rules_hold_whatever_happens() {
             let active = goals.iter().filter(|goal| goal["state"] == "active");
             assert_eq!(intentions, active.map(|goal| text(goal, "goal_id").to_owned()).collect());
             assert_eq!(focus, sim.query("intention.focus", json!({}))["intention"]["goal_id"]);
-            check(&goals, sim.query("goal.graph", json!({}))["edges"].as_array().unwrap());
+            check(&goals, sim.query("goal.graph", json!({}))["edges"].as_array().unwrap(), &pinned);
             if step % 40 == 0 {
                 sim.reload();
             }

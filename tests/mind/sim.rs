@@ -69,7 +69,16 @@ impl Sim {
         let (result, outcome) = self.batch.read(|rows| {
             let archive = StoredArchive::new(Some(rows), &self.user);
             let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
-            let world = |archive| World { rules, archive, now, received: now, stamp: 0, epoch: 1, seed: 7 };
+            let world = |archive| World {
+                rules,
+                archive,
+                now,
+                received: now,
+                stamp: 0,
+                heard_until: now,
+                epoch: 1,
+                seed: 7,
+            };
             let result = work(&mut self.mind, world(&archive));
             archive.lend(|_| result).unwrap()
         });
@@ -86,10 +95,13 @@ impl Sim {
 
     /// Moves the clock, and wakes the mind only at the times that it asked for.
     pub fn pass(&mut self, time: &str) {
-        let end = self.now + span(time);
-        while let Some(at) = self.mind.state().head.wake_at.filter(|at| *at <= end) {
-            assert!(at > self.now, "a wake time must lie ahead");
-            self.now = at;
+        let (end, mut in_place) = (self.now + span(time), 0);
+        while let Some(at) =
+            self.mind.state().head.wakes().into_iter().flatten().min().filter(|at| *at <= end)
+        {
+            in_place = if at > self.now { 0 } else { in_place + 1 };
+            assert!(in_place < 5, "the mind keeps waking at {at}");
+            self.now = self.now.max(at);
             self.step(|mind, world| ((), mind.wake(world).unwrap()));
         }
         self.now = end;
@@ -176,6 +188,12 @@ impl Sim {
 
     pub fn goal(&mut self, id: &str) -> Value {
         self.query("goal.get", json!({"goal_id": id}))["goal"].take()
+    }
+
+    /// The value of one term of a goal's score.
+    pub fn term(&mut self, id: &str, name: &str) -> f64 {
+        let terms = self.query("goal.explain", json!({"goal_id": id}))["terms"].take();
+        terms.as_array().unwrap().iter().find(|term| term["name"] == name).unwrap()["value"].as_f64().unwrap()
     }
 
     pub fn goals(&mut self, state: &str) -> Vec<Value> {

@@ -1,5 +1,7 @@
 //! The arbiter picks the few goals worth pursuing, and one of them as the focus.
 
+mod conflicts;
+pub mod explain;
 pub mod intentions;
 mod queues;
 mod score;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 
 pub(super) use self::queues::Queues;
 use self::score::Standing;
-use self::seating::{Crowding, Seat, Seating};
+use self::seating::{Crowding, Seat};
 use super::Turn;
 use super::event::IntentionVerb;
 use super::goal::{Goal, GoalState, Horizon, Origin, Tie};
@@ -73,7 +75,7 @@ fn margin(setting: Score) -> i64 {
     setting.millionths().max(1).cast_signed()
 }
 
-impl<'a> Turn<'a> {
+impl Turn<'_> {
     /// Brings derived fields, intentions and the focus in line with all that has changed.
     pub(super) fn settle(&mut self) {
         if !self.unsettled {
@@ -81,6 +83,7 @@ impl<'a> Turn<'a> {
         }
         let seats = loop {
             self.propagate();
+            self.judge_by_facts();
             if let Some(seats) = self.arbitrate()
                 && !self.trim_backlog()
             {
@@ -96,7 +99,7 @@ impl<'a> Turn<'a> {
     fn arbitrate(&mut self) -> Option<Vec<Seat>> {
         let mut incumbents: Vec<Seat> = self.incumbents();
         incumbents.sort_unstable_by_key(Seat::rank);
-        let mut seating = self.seating(Vec::with_capacity(incumbents.len() + 1));
+        let mut seating = self.lens().seating(Vec::with_capacity(incumbents.len() + 1));
         // A cap may have tightened, or a new link set two intentions against each other.
         let mut ousted: BTreeMap<u64, (Crowding, Option<u64>)> = BTreeMap::new();
         for seat in &incumbents {
@@ -140,13 +143,20 @@ impl<'a> Turn<'a> {
         let changed = self.changed.iter().filter(|(_, change)| !change.after.is_active());
         let changed = changed.filter_map(|(number, _)| queues.waiting(*number));
         let mut seats: Vec<Seat> = changed.map(|it| self.seat_of(it)).collect();
+        // A link is held by one end only, so the other does not know of it.
+        let is_opposed =
+            |goal: &Arc<Goal>| self.mind.index.holders(&goal.id, Tie::ConflictsWith).next().is_some();
+        let any_exclusive = queues.seated.iter().any(|it| it.is_exclusive);
+        let may_conflict = |seat: &Seat| {
+            seat.is_exclusive || any_exclusive && self.open(seat.number).is_some_and(is_opposed)
+        };
         for queue in queues.each() {
             let mut wanted = SHORTLIST;
             for seat in
                 queue.take(if self.vacancy { usize::MAX } else { LOOKAHEAD }).map(|it| self.seat_of(it))
             {
                 // A goal that a conflict may keep out must not hide the goals behind it.
-                wanted -= usize::from(seat.rivals.is_empty());
+                wanted -= usize::from(!may_conflict(&seat));
                 seats.push(seat);
                 if wanted == 0 {
                     break;
@@ -176,12 +186,13 @@ impl<'a> Turn<'a> {
         let seats = self.incumbents();
         let margin = if is_user { i64::MIN } else { 0 };
         let left = self
+            .lens()
             .seating(seats)
             .admit(&self.seat_of(&self.lens().standing(&goal)), Some(margin))
             .map_err(|crowding| {
                 let code =
                     if matches!(crowding, Crowding::Conflict(_)) { Code::Conflict } else { Code::Limit };
-                let (id, problem) = (quoted(&goal.id), self.describe(crowding));
+                let (id, problem) = (quoted(&goal.id), self.lens().describe_crowding(&goal, crowding));
                 code.because(format!(
                     "{id} cannot be active: {problem}, and nothing there gives way to it; pause a goal first"
                 ))
@@ -198,25 +209,7 @@ impl<'a> Turn<'a> {
     }
 
     fn seat_of(&self, standing: &Standing) -> Seat {
-        let Standing { number, lane, tier, pinned, .. } = *standing;
-        let mut rivals = Vec::new();
-        if self.mind.index.has_conflicts() {
-            rivals = [true, false].map(|held| self.tied(number, Tie::ConflictsWith, held)).concat();
-            rivals.sort_unstable();
-        }
-        let score = self.lens().score_of(standing).millionths().cast_signed();
-        Seat { number, lane, tier, score, pinned, rivals }
-    }
-
-    fn seating(&self, seats: Vec<Seat>) -> Seating<'a> {
-        let caps = &self.world.rules.arbiter.caps;
-        Seating { seats, caps, secondary: caps.secondary - self.slots_lost_to_load() }
-    }
-
-    /// Load takes secondary slots away one by one, but never the last.
-    fn slots_lost_to_load(&self) -> usize {
-        let cap = self.world.rules.arbiter.caps.secondary;
-        ((self.lens().load() * cap as f64) as usize).min(cap.saturating_sub(1))
+        self.lens().seat(standing)
     }
 
     pub(super) fn raise_load(&mut self) {
@@ -227,7 +220,7 @@ impl<'a> Turn<'a> {
 
     fn displace(&mut self, number: u64, crowding: Crowding, by: Option<u64>) {
         let Some(goal) = self.open(number).filter(|goal| goal.is_active()).cloned() else { return };
-        let problem = self.describe(crowding);
+        let problem = self.lens().describe_crowding(&goal, crowding);
         let reason = match by.and_then(|by| self.open(by)) {
             Some(by) if !matches!(crowding, Crowding::Conflict(_)) => {
                 format!("{problem}, and {} comes first", quoted(&by.title))
@@ -235,17 +228,6 @@ impl<'a> Turn<'a> {
             _ => problem,
         };
         self.move_to(goal, GoalState::Paused, Why::arbiter(reason));
-    }
-
-    fn describe(&self, crowding: Crowding) -> String {
-        match crowding {
-            Crowding::Conflict(rival) => {
-                let title = self.open(rival).map_or("", |rival| &rival.title);
-                format!("it conflicts with {}", quoted(title))
-            }
-            Crowding::Lane(lane, cap) => format!("the {cap} slots for {lane} are taken"),
-            Crowding::Secondary(cap) => format!("the agent's own goals have all {cap} of their slots"),
-        }
     }
 
     /// Drops the weakest secondary goal if too many wait, and says whether it did. Goals that

@@ -2,9 +2,9 @@
 
 use crate::mind::Lens;
 use crate::mind::arbiter::{Lane, Tier};
-use crate::mind::goal::{Goal, Horizon};
+use crate::mind::goal::dues::Dues;
+use crate::mind::goal::{Goal, Tie};
 use crate::mind::terms::{Fading, Score};
-use crate::time::Timestamp;
 
 /// One named part of a score.
 #[derive(Clone, Copy, Debug)]
@@ -23,11 +23,13 @@ pub struct Standing {
     pub lane: Lane,
     pub tier: Tier,
     pub pinned: bool,
-    horizon: Horizon,
+    /// Its own record gives it cause to conflict with another goal.
+    pub is_exclusive: bool,
     is_alert: bool,
     priority: f64,
     importance: f64,
-    deadline: Option<Timestamp>,
+    feasibility: f64,
+    dues: Dues,
     signal: Fading,
 }
 
@@ -42,7 +44,7 @@ impl Lens<'_> {
             lane: goal.lane(),
             tier: goal.tier(),
             pinned: goal.pinned_until.is_some(),
-            horizon: goal.horizon,
+            is_exclusive: self.is_exclusive(goal) || goal.linked(Tie::ConflictsWith).next().is_some(),
             is_alert: goal.is_alert(),
             priority: match goal.details.priority {
                 Some(given) => given.get().max(self.floor(goal)),
@@ -50,7 +52,8 @@ impl Lens<'_> {
             },
             // Each further goal that it helps closes half of what is left.
             importance: 1.0 - 0.5_f64.powi(goal.derived.furthers.min(32) as i32),
-            deadline: goal.deadline(),
+            feasibility: goal.pursuit.feasibility(),
+            dues: goal.dues(),
             signal: goal.signal,
         }
     }
@@ -64,7 +67,7 @@ impl Lens<'_> {
         Score::rounded(sum / f64::max(weights, f64::MIN_POSITIVE))
     }
 
-    pub fn terms(&self, standing: &Standing) -> [Term; 5] {
+    pub fn terms(&self, standing: &Standing) -> [Term; 6] {
         let weights = &self.rules.arbiter.weights;
         let term = |name, weight: Score, value| Term { name, weight: weight.get(), value };
         let load = if standing.tier == Tier::Secondary { self.load() } else { 0.0 };
@@ -73,6 +76,7 @@ impl Lens<'_> {
             term("urgency", weights.urgency, self.urgency(standing)),
             term("signals", weights.signals, standing.signal.level(self.now, self.rules.percepts.half_life)),
             term("importance", weights.importance, standing.importance),
+            term("feasibility", weights.feasibility, standing.feasibility),
             term("load", weights.load, 1.0 - load),
         ]
     }
@@ -97,8 +101,10 @@ impl Lens<'_> {
 
     /// An alert is as urgent as an overdue goal.
     fn urgency(&self, standing: &Standing) -> f64 {
-        let budget = self.rules.arbiter.budget.of(standing.horizon);
-        let by_deadline = standing.deadline.map_or(0.0, |due| 1.0 - (due - self.now).ratio(budget));
+        let budget = &self.rules.arbiter.budget;
+        let each =
+            standing.dues.each().map(|(horizon, due)| 1.0 - (due - self.now).ratio(budget.of(horizon)));
+        let by_deadline = each.fold(0.0, f64::max);
         if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
     }
 

@@ -2,7 +2,11 @@
 
 use std::cmp::Reverse;
 
+use super::score::Standing;
 use super::{Lane, Tier};
+use crate::mind::Lens;
+use crate::mind::goal::Goal;
+use crate::mind::refusal::quoted;
 use crate::mind::rules::Caps;
 
 #[derive(Clone, Debug)]
@@ -13,8 +17,8 @@ pub struct Seat {
     /// In millionths.
     pub score: i64,
     pub pinned: bool,
-    /// The goals that it conflicts with, sorted.
-    pub rivals: Vec<u64>,
+    /// Whether to look for conflicts, which few goals have. Of two that conflict, at least one is.
+    pub is_exclusive: bool,
 }
 
 impl Seat {
@@ -38,7 +42,7 @@ pub enum Crowding {
 
 pub struct Seating<'a> {
     pub seats: Vec<Seat>,
-    pub caps: &'a Caps,
+    pub lens: Lens<'a>,
     /// The cap on secondary goals under the present load.
     pub secondary: usize,
 }
@@ -49,13 +53,18 @@ impl Seating<'_> {
     pub fn admit(&mut self, newcomer: &Seat, margin: Option<i64>) -> Result<Vec<(Seat, Crowding)>, Crowding> {
         let yields = |seat: &Seat| !seat.pinned && margin.is_some_and(|by| newcomer.beats(seat, by));
         let mut leaving: Vec<(u64, Crowding)> = Vec::new();
-        for rival in self.seats.iter().filter(|it| newcomer.rivals.binary_search(&it.number).is_ok()) {
+        let goal = |seat: &Seat| self.lens.state.goals().get(&seat.number);
+        let conflicts = |seat: &&Seat| {
+            (seat.is_exclusive || newcomer.is_exclusive)
+                && goal(newcomer).zip(goal(seat)).is_some_and(|(a, b)| self.lens.conflict(a, b).is_some())
+        };
+        for rival in self.seats.iter().filter(conflicts) {
             if !yields(rival) {
                 return Err(Crowding::Conflict(rival.number));
             }
             leaving.push((rival.number, Crowding::Conflict(newcomer.number)));
         }
-        let cap = self.caps.of(newcomer.lane);
+        let cap = self.lens.rules.arbiter.caps.of(newcomer.lane);
         let secondary = (newcomer.tier == Tier::Secondary)
             .then_some((Crowding::Secondary(self.secondary), self.secondary));
         for (crowding, cap) in [(Crowding::Lane(newcomer.lane, cap), cap)].into_iter().chain(secondary) {
@@ -77,6 +86,48 @@ impl Seating<'_> {
         let left = leaving.into_iter().filter_map(unseat).collect();
         self.seats.push(newcomer.clone());
         Ok(left)
+    }
+}
+
+impl<'a> Lens<'a> {
+    pub(super) fn seat(&self, standing: &Standing) -> Seat {
+        let Standing { number, lane, tier, pinned, is_exclusive, .. } = *standing;
+        Seat {
+            number,
+            lane,
+            tier,
+            score: self.score_of(standing).millionths().cast_signed(),
+            pinned,
+            is_exclusive,
+        }
+    }
+
+    pub(super) fn seating(self, seats: Vec<Seat>) -> Seating<'a> {
+        Seating {
+            seats,
+            lens: self,
+            secondary: self.rules.arbiter.caps.secondary - self.slots_lost_to_load(),
+        }
+    }
+
+    /// Load takes secondary slots away one by one, but never the last.
+    pub(super) fn slots_lost_to_load(&self) -> usize {
+        let cap = self.rules.arbiter.caps.secondary;
+        ((self.load() * cap as f64) as usize).min(cap.saturating_sub(1))
+    }
+
+    pub(super) fn describe_crowding(&self, goal: &Goal, crowding: Crowding) -> String {
+        match crowding {
+            Crowding::Conflict(rival) => self.state.goals().get(&rival).map_or_else(String::new, |rival| {
+                format!(
+                    "it conflicts with {}{}",
+                    quoted(&rival.title),
+                    self.conflict(goal, rival).unwrap_or_default()
+                )
+            }),
+            Crowding::Lane(lane, cap) => format!("the {cap} slots for {lane} are taken"),
+            Crowding::Secondary(cap) => format!("the agent's own goals have all {cap} of their slots"),
+        }
     }
 }
 

@@ -23,10 +23,26 @@ impl Turn<'_> {
             let pause_ended = new.pause.take_if(|it| it.until.is_some_and(|until| until <= now));
             let alert_ended = new.alert_until.take_if(|until| *until <= now);
             new.pinned_until.take_if(|until| *until <= now);
+            let lease_ended = old.pursuit.claim.as_ref().is_some_and(|claim| claim.until <= now);
+            if lease_ended {
+                new.pursuit.edit().claim = None;
+            }
+            let recurred =
+                old.pursuit.series.as_ref().is_some_and(|series| series.next.is_some_and(|at| at <= now));
+            if recurred {
+                let series = new.pursuit.edit().series.as_mut();
+                new.window = series.and_then(|it| it.catch_up(now, self.lens().zone())).unwrap_or(new.window);
+                new.clock.touch(now);
+            }
             self.derive(&mut new);
             let reason = match () {
                 () if pause_ended.is_some() => "its pause has run out",
                 () if old.derived.not_started != new.derived.not_started => "its time has come",
+                () if recurred => {
+                    "its next occurrence has come, and takes the place of the one that was missed"
+                }
+                () if lease_ended => "the lease of its claim ran out",
+                () if new.derived.overdue && !old.derived.overdue => "its deadline has passed",
                 () if alert_ended.is_some() => "its alert has faded",
                 () => {
                     self.put(Some(old), new);
@@ -35,6 +51,8 @@ impl Turn<'_> {
             };
             self.record_later(old, new, Why::arbiter(reason));
         }
+        self.propagate();
+        self.check_for_neglect();
         if self.mind.state.head.rerank_at.is_some_and(|at| at <= now) {
             self.rerank();
         }
@@ -49,8 +67,8 @@ impl Turn<'_> {
         for (number, goal) in lens.state.goals() {
             self.mind.queues.update(*number, Some(goal), lens);
             let fading = goal.signal.level(lens.now, lens.rules.percepts.half_life) > FADED;
-            let budget = lens.rules.arbiter.budget.of(goal.horizon);
-            let pressing = goal.deadline().filter(|due| *due > lens.now).map(|due| due - budget);
+            let ahead = goal.dues().each().filter(|(_, due)| *due > lens.now);
+            let pressing = ahead.map(|(horizon, due)| due - lens.rules.arbiter.budget.of(horizon)).min();
             drifts_from = [drifts_from, fading.then_some(lens.now), pressing].into_iter().flatten().min();
         }
         let every = self.world.rules.arbiter.rerank_every;
@@ -61,7 +79,7 @@ impl Turn<'_> {
     pub(in crate::mind) fn next_wake(&mut self) -> Option<Timestamp> {
         let (rules, now) = (self.world.rules, self.world.now);
         let contested = self.mind.queues.is_contested();
-        let lost = self.slots_lost_to_load();
+        let lost = self.lens().slots_lost_to_load();
         let queues = &self.mind.queues;
         let has_secondary =
             || !queues.backlog.is_empty() || queues.seated.iter().any(|it| it.tier == Tier::Secondary);

@@ -8,6 +8,7 @@ use super::history::Closure;
 use super::{Details, Goal, GoalState, Horizon, Kind, Origin, PerceptRef, Tie, Window};
 use crate::mind::Turn;
 use crate::mind::labels::Labels;
+use crate::mind::pursuit::recurrence::Repeat;
 use crate::mind::refusal::{Code, Result};
 use crate::mind::terms::{Id, Object, Text};
 use crate::mind::title::Title;
@@ -30,6 +31,7 @@ pub struct Draft {
     pub details: Details,
     pub reference: Option<Text>,
     pub stimulus: Stimulus,
+    pub recurrence: Option<Repeat>,
 }
 
 /// What a percept or request does to each goal that it names or touches.
@@ -45,6 +47,10 @@ pub struct Stimulus {
     pub curious_about: Option<Labels>,
 }
 
+pub trait Finish: FnOnce(&mut Turn<'_>, &mut Goal) -> Result<()> {}
+
+impl<F: FnOnce(&mut Turn<'_>, &mut Goal) -> Result<()>> Finish for F {}
+
 pub enum Formed {
     Created(Id),
     Reinforced(Id),
@@ -56,7 +62,32 @@ pub enum Formed {
     Blocked(Id, Box<Evaluation>),
 }
 
+impl Stimulus {
+    /// One that comes from no percept.
+    pub fn plain(strength: f64, summary: Option<Text>) -> Self {
+        Self { strength, is_alert: false, is_sighting: false, percept: None, summary, curious_about: None }
+    }
+}
+
 impl Draft {
+    pub fn new(title: Title, origin: Origin, stimulus: Stimulus) -> Self {
+        let (window, details) = Default::default();
+        let horizon = (None, Horizon::Task);
+        Self {
+            id: None,
+            title,
+            origin,
+            horizon,
+            kind: None,
+            parent: None,
+            window,
+            details,
+            reference: None,
+            stimulus,
+            recurrence: None,
+        }
+    }
+
     fn horizon(&self) -> Horizon {
         self.horizon.0.unwrap_or(self.horizon.1)
     }
@@ -79,7 +110,17 @@ impl Draft {
 }
 
 impl Turn<'_> {
-    pub(in crate::mind) fn form(&mut self, mut draft: Draft, why: Why) -> Result<Formed> {
+    pub(in crate::mind) fn form(&mut self, draft: Draft, why: Why) -> Result<Formed> {
+        self.form_with(draft, why, |_: &mut Turn<'_>, _: &mut Goal| Ok(()))
+    }
+
+    /// `finish` has the last word on the goal before the gate, whether it is new or not.
+    pub(in crate::mind) fn form_with(
+        &mut self,
+        mut draft: Draft,
+        why: Why,
+        finish: impl Finish,
+    ) -> Result<Formed> {
         if draft.origin == Origin::User {
             self.speaker.must_be_user_to("create a goal of origin user")?;
         }
@@ -94,11 +135,11 @@ impl Turn<'_> {
             }
         };
         if let Some(goal) = same {
-            return self.reinforce(goal, draft).map(Formed::Reinforced);
+            return self.reinforce(goal, draft, finish).map(Formed::Reinforced);
         }
         match self.closure(&draft.title).and_then(|closure| self.objection(closure, &draft)) {
             Some(objection) => Ok(objection),
-            None => self.create(draft, why).map(Formed::Created),
+            None => self.create(draft, why, finish).map(Formed::Created),
         }
     }
 
@@ -148,14 +189,15 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn create(&mut self, draft: Draft, why: Why) -> Result<Id> {
+    /// Makes a goal that is known to be new.
+    pub(in crate::mind) fn create(&mut self, draft: Draft, why: Why, finish: impl Finish) -> Result<Id> {
         self.check_capacity()?;
         self.mind.state.head.goals_made += 1;
         let (number, now) = (self.mind.state.head.goals_made, self.world.now);
         let sightings = self.world.rules.percepts.pattern_sightings;
         let mut goal = Goal {
             horizon: draft.horizon(),
-            id: draft.id.unwrap_or_else(|| self.new_id(number)),
+            id: draft.id.unwrap_or_else(|| self.new_id([number, 0])),
             number,
             revision: 0,
             title: draft.title,
@@ -175,6 +217,9 @@ impl Turn<'_> {
             progress: Default::default(),
             links: Vec::new(),
             derived: Default::default(),
+            pursuit: Default::default(),
+            clock: Default::default(),
+            noted: Default::default(),
             gate: Gate { from_curiosity: draft.stimulus.curious_about.is_some(), ..Gate::default() }.into(),
             reference: draft.reference,
             trigger_summary: None,
@@ -199,18 +244,21 @@ impl Turn<'_> {
         if let Some(parent) = &draft.parent {
             self.add_link(&mut goal, Tie::ChildOf, "parent_goal_id", parent)?;
         }
+        draft.recurrence.map(|repeat| self.set_recurrence(&mut goal, repeat)).transpose()?;
+        finish(self, &mut goal)?;
         self.revise(None, goal, why).map(|goal| goal.id.clone())
     }
 
-    fn new_id(&self, number: u64) -> Id {
+    /// A UUID that depends only on the seed, the user and these numbers.
+    pub(in crate::mind) fn new_id(&self, numbers: [u64; 2]) -> Id {
         let mut hash = Xxh3::new();
         hash.update(&self.world.seed.to_le_bytes());
-        hash.update(&number.to_le_bytes());
+        numbers.iter().for_each(|number| hash.update(&number.to_le_bytes()));
         hash.update(self.mind.state.user.as_bytes());
         uuid::Builder::from_random_bytes(hash.digest128().to_le_bytes()).into_uuid().into()
     }
 
-    fn reinforce(&mut self, old: Arc<Goal>, draft: Draft) -> Result<Id> {
+    fn reinforce(&mut self, old: Arc<Goal>, draft: Draft, finish: impl Finish) -> Result<Id> {
         let mut new = Goal::clone(&old);
         let is_late = self.speaker.is_late_for(&old);
         self.stimulate(&mut new, &draft.stimulus);
@@ -225,14 +273,25 @@ impl Turn<'_> {
         // Only the user changes what the user asked for.
         if !is_late && (self.speaker.is_user() || !old.made_by_user()) {
             if self.speaker.is_user() {
-                new.review.clear();
+                new.pass_review(self.world.now);
                 new.horizon = draft.horizon.0.unwrap_or(new.horizon);
                 self.speaker.decides(&mut new);
             }
             new.window.update(draft.window);
             new.details.update(draft.details);
+            draft.recurrence.map(|repeat| self.set_recurrence(&mut new, repeat)).transpose()?;
         }
-        let terms = |goal: &Goal| (goal.horizon, goal.window, goal.obstacle(), goal.is_alert());
+        finish(self, &mut new)?;
+        let terms = |goal: &Goal| {
+            (
+                goal.horizon,
+                goal.window,
+                goal.obstacle(),
+                goal.is_alert(),
+                goal.links.len(),
+                goal.pursuit.clone(),
+            )
+        };
         let why = match taken_over {
             true => Why::new(self.speaker.actor, "the user asked for it, which makes it theirs"),
             false if terms(&old) != terms(&new) => {
@@ -249,13 +308,14 @@ impl Turn<'_> {
         self.stimulate(&mut new, stimulus);
         new.stats.times_reinforced += 1;
         let why = Why::new(self.speaker.actor, "a percept touched it");
-        let why = why.routine(old.is_alert() == new.is_alert());
+        let why = why.routine(old.is_alert() == new.is_alert() && !old.clock.inactive);
         self.revise(Some(old), new, why).map(|goal| goal.id.clone())
     }
 
     fn stimulate(&self, goal: &mut Goal, stimulus: &Stimulus) {
         let (rules, now) = (&self.world.rules.percepts, self.world.now);
         goal.signal.raise(stimulus.strength, now, rules.half_life);
+        goal.clock.touch(now);
         if stimulus.is_alert {
             goal.alert_until = Some(now + rules.alert_lasts);
             goal.sightings_needed = 0;
@@ -270,7 +330,12 @@ impl Turn<'_> {
     }
 
     /// Records a goal whose content or links may have grown, and checks that it is within limits.
-    pub(super) fn revise(&mut self, old: Option<Arc<Goal>>, new: Goal, why: Why) -> Result<Arc<Goal>> {
+    pub(in crate::mind) fn revise(
+        &mut self,
+        old: Option<Arc<Goal>>,
+        new: Goal,
+        why: Why,
+    ) -> Result<Arc<Goal>> {
         let had = |link| old.as_ref().is_some_and(|old| old.links.contains(link));
         let gained_links = !new.links.iter().all(had);
         let new = self.record(old, new, why);
@@ -283,6 +348,7 @@ impl Turn<'_> {
     pub(in crate::mind) fn check_size(&self, goal: &Goal) -> Result<()> {
         let limits = &self.world.rules.limits;
         limits.list("tags", goal.details.tags.len())?;
+        limits.list("resources", goal.details.resources.len())?;
         limits.list("people", goal.details.people.len())?;
         limits.list("life_areas", goal.life_areas().len())?;
         // JSON spells a control character in six bytes. Few goals are near enough to be measured.
@@ -321,6 +387,7 @@ impl Details {
         self.tags = self.tags.with(&newer.tags);
         self.life_areas = self.life_areas.with(&newer.life_areas);
         self.people = self.people.with(&newer.people);
+        self.resources = self.resources.with(&newer.resources);
         self.attributes = merged(self.attributes.take(), newer.attributes);
         self.execution_context = newer.execution_context.or(self.execution_context.take());
         self.hobby_id = newer.hobby_id.or(self.hobby_id.take());

@@ -1,10 +1,14 @@
 //! What is remembered of a goal's past.
 
+use std::ops::ControlFlow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GoalState, Horizon, Window};
+use super::{Goal, GoalState, Horizon, Window};
+use crate::mind::Scope;
 use crate::mind::event::GoalVerb;
+use crate::mind::pursuit::plans::Plan;
 use crate::mind::terms::{Actor, Id, sparse};
 use crate::mind::title::Title;
 use crate::time::Timestamp;
@@ -25,6 +29,29 @@ sparse! {
         pub percept_ids: Vec<Id>,
         /// What was offered as proof of completion.
         pub evidence: Option<serde_json::Value>,
+        /// The plan that was attached or reported.
+        pub plan: Option<Box<Plan>>,
+    }
+}
+
+/// A goal's last entry of history: the epoch and `userseq` of its event, and its revision.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Noted(pub u64, pub u64, pub u64);
+
+impl Noted {
+    pub fn place(self) -> (u64, u64) {
+        (self.0, self.1)
+    }
+}
+
+impl Scope<'_> {
+    pub fn last_change(&self, goal: &Goal) -> Option<HistoryEntry> {
+        let mut last = None;
+        self.archive.history(goal.number, goal.noted.2, &mut |entry| {
+            last = Some(entry);
+            ControlFlow::Break(())
+        });
+        last
     }
 }
 

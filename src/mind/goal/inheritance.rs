@@ -4,16 +4,19 @@
 use std::sync::Arc;
 
 use super::{Cause, Derived, Goal, GoalState, Heritage, Horizon, Origin, Tie};
-use crate::mind::Turn;
 use crate::mind::event::Reason;
 use crate::mind::refusal::quoted;
 use crate::mind::terms::{Actor, Score};
 use crate::mind::transition::Why;
+use crate::mind::{Lens, Turn};
 
 impl Goal {
     fn heritage(&self) -> Heritage {
-        let obstacle =
-            self.obstacle().map(|cause| if cause < Cause::Blocker { Cause::Parent } else { cause });
+        // Steps that are moving are not paused because their parent is not.
+        let obstacle = self
+            .obstacles()
+            .find(|cause| *cause != Cause::Inactivity)
+            .map(|cause| if cause < Cause::Blocker { Cause::Parent } else { cause });
         Heritage {
             origin: Some(self.origin()),
             obstacle,
@@ -22,6 +25,7 @@ impl Goal {
             due_at: self.deadline(),
             alert: self.is_alert(),
             lineage: self.gate.lineage.clone(),
+            pressed_by: self.derived.pressed_by,
         }
     }
 
@@ -54,6 +58,7 @@ impl Heritage {
             due_at: self.due_at.into_iter().chain(other.due_at).min(),
             alert: self.alert || other.alert,
             lineage: self.lineage,
+            pressed_by: self.pressed_by.join(other.pressed_by),
         }
     }
 }
@@ -69,12 +74,17 @@ impl Turn<'_> {
         let holders = |tie| incoming.map_or(0, |incoming| incoming.by(tie).len() as u64);
         let helped = open(Tie::Enables).chain(open(Tie::ContributesTo)).count() as u64;
         let inherited = open(Tie::ChildOf).map(|parent| parent.heritage()).reduce(Heritage::join);
+        let (inherited, now) = (inherited.unwrap_or_default(), self.world.now);
         goal.derived = Derived {
-            inherited: inherited.unwrap_or_default(),
+            pressed_by: incoming
+                .map_or(inherited.pressed_by, |incoming| inherited.pressed_by.join(incoming.pressure())),
+            inherited,
+            overdue: goal.window.due_at().is_some_and(|due| due <= now),
+            has_open_children: holders(Tie::ChildOf) > 0,
             open_blockers: open(Tie::Requires).map(|blocker| blocker.id.clone()).collect(),
             furthers: holders(Tie::Requires) + helped,
-            not_started: goal.horizon == Horizon::Task
-                && goal.window.start.is_some_and(|start| start > self.world.now),
+            not_started: (goal.horizon == Horizon::Task || goal.pursuit.series.is_some())
+                && goal.window.start.is_some_and(|start| start > now),
         };
         // A dropped blocker that is reopened needs no review.
         goal.review.retain(|blocker| self.open_by_id(blocker).is_none());
@@ -84,6 +94,7 @@ impl Turn<'_> {
             goal.progress = Score::rounded((goal.children_completed as f64 + under_way) / children as f64);
         }
         self.gate(goal);
+        self.wind(goal);
     }
 
     /// Marks the goals that derive something from what just changed.
@@ -91,7 +102,11 @@ impl Turn<'_> {
         let stayed = old.filter(|old| old.is_open() == new.is_open());
         let index = &self.mind.index;
         let mut disturbed = Vec::new();
-        if stayed.is_none_or(|old| old.links != new.links || old.progress != new.progress) {
+        if stayed.is_none_or(|old| {
+            old.links != new.links
+                || old.progress != new.progress
+                || !new.links.is_empty() && old.pressure() != new.pressure()
+        }) {
             let links = old.iter().flat_map(|old| &old.links).chain(&new.links);
             disturbed.extend(links.filter_map(|link| index.number(&link.goal)));
         }
@@ -127,6 +142,10 @@ impl Turn<'_> {
     }
 
     fn restate(&mut self, old: Arc<Goal>, new: Goal) {
+        let is_held = |goal: &Goal| goal.is_barred() || goal.derived.has_open_children;
+        if is_held(&old) && !is_held(&new) && new.pursuit.series.is_none() {
+            self.to_judge.extend(new.pursuit.predicates().next().map(|_| new.number));
+        }
         let why = match (old.obstacle(), new.obstacle()) {
             (Some(before), None) => Why::arbiter(lifted(before)),
             (before, now) if before != now => Why::arbiter(self.explain_obstacle(&new)),
@@ -139,6 +158,9 @@ impl Turn<'_> {
             {
                 Why::arbiter("its origin, tier or life areas changed")
             }
+            _ if old.is_workable() != new.is_workable() && new.is_workable() => {
+                Why::arbiter("its steps are all closed")
+            }
             _ if old.progress != new.progress => {
                 Why::arbiter("its progress follows its children").routine(true)
             }
@@ -150,16 +172,43 @@ impl Turn<'_> {
     pub(in crate::mind) fn explain_obstacle(&self, goal: &Goal) -> Reason {
         let blocker = goal.derived.open_blockers.first().and_then(|id| self.open_by_id(id));
         match (self.lens().cause(goal), blocker) {
-            (Cause::Caller, _) => "it is paused".into(),
-            (Cause::Review, _) => "a goal it needed was dropped, so it waits for the user".into(),
-            (Cause::Parent, _) => "its parent is on hold".into(),
-            (Cause::Policy | Cause::Consent, _) => goal.gate.verdict.reason().into(),
-            (Cause::QuietHours, _) => "these are the user's quiet hours".into(),
             (Cause::Blocker, Some(by)) => format!("it is blocked by {}", quoted(&by.title)).into(),
-            (Cause::Blocker, None) => "its parent is blocked".into(),
-            (Cause::Schedule, _) => "its time has not come".into(),
-            (Cause::Sightings, _) => "its pattern has not been seen often enough".into(),
-            (Cause::Arbiter, _) => "it waits for a slot".into(),
+            (Cause::Policy | Cause::Consent, _) => goal.gate.verdict.reason().into(),
+            (cause, _) => self.lens().describe(goal, cause),
+        }
+    }
+}
+
+impl Lens<'_> {
+    /// Completes the sentence "It waits because …".
+    pub fn describe(&self, goal: &Goal, cause: Cause) -> Reason {
+        let show = |at| self.zone().show(at);
+        match cause {
+            Cause::Caller => {
+                let until = goal.pause.and_then(|it| it.until).map(|at| format!(" until {}", show(at)));
+                let by = goal.pause.map_or(Actor::Arbiter, |it| it.by);
+                format!("the {} paused it{}", by.as_str().replace('_', " "), until.unwrap_or_default()).into()
+            }
+            Cause::Review => {
+                let doubt = goal.clock.doubt.map(|doubt| self.describe_doubt(doubt));
+                format!(
+                    "{}, so it needs a word on whether to go on",
+                    doubt.as_deref().unwrap_or("a goal it needed was dropped")
+                )
+                .into()
+            }
+            Cause::Parent => "its parent is on hold".into(),
+            Cause::Policy => format!("a rule blocks it: {}", goal.gate.verdict.reason()).into(),
+            Cause::Consent => "it needs consent".into(),
+            Cause::Blocker => "its parent is blocked".into(),
+            Cause::Schedule => match goal.window.start.filter(|_| goal.derived.not_started) {
+                Some(start) => format!("it starts on {}", show(start)).into(),
+                None => "its parent's time has not come".into(),
+            },
+            Cause::Inactivity => "it stalled and nothing has touched it since".into(),
+            Cause::Sightings => "its pattern has not been seen often enough".into(),
+            Cause::QuietHours => "these are quiet hours".into(),
+            Cause::Arbiter => "it waits for a slot".into(),
         }
     }
 }
@@ -174,6 +223,7 @@ fn lifted(cause: Cause) -> &'static str {
         Cause::Parent => "its parent is no longer on hold",
         Cause::Blocker => "it is no longer blocked",
         Cause::Schedule => "its time has come",
+        Cause::Inactivity => "it is moving again",
         Cause::Sightings => "its pattern has been seen often enough",
     }
 }

@@ -78,10 +78,14 @@ impl Turn<'_> {
         if goal.is_paused_by_user() {
             self.speaker.must_be_user_to("undo the user's pause")?;
         }
-        if !goal.review.is_empty() {
-            self.speaker.must_be_user_to("go on with a goal whose blocker was dropped")?;
+        if goal.awaits_review() {
+            self.speaker.must_be_user_to("go on with a goal that waits for review")?;
         }
-        let mut new = Goal { pause: None, review: Vec::new(), ..goal.clone() };
+        let mut new = Goal { pause: None, ..goal.clone() };
+        new.pass_review(self.world.now);
+        if new.clock.inactive {
+            new.clock.touch(self.world.now);
+        }
         self.speaker.decides(&mut new);
         Ok(new)
     }
@@ -118,8 +122,8 @@ impl Turn<'_> {
         if children.chain(&orphans).any(|child| child.made_by_user()) {
             self.speaker.must_be_user_to("close a goal with open children that the user made")?;
         }
-        self.close_with(goal, orphans, state, why);
-        Ok(())
+        self.close_with(goal.clone(), orphans, state, why);
+        if state == GoalState::Completed { self.make_sequels(&goal) } else { Ok(()) }
     }
 
     /// Drops a goal on the daemon's own account. What the user made under it lives on.
@@ -217,7 +221,8 @@ impl Turn<'_> {
             .collect();
         let fate = Why::arbiter(format!("it is part of {}, which was reopened", quoted(&goal.title)));
         self.reopen_one(goal, why)?;
-        along.into_iter().try_for_each(|child| self.reopen_one(child, fate.clone()))
+        along.into_iter().try_for_each(|child| self.reopen_one(child, fate.clone()))?;
+        self.refuse_blocked()
     }
 
     fn reopen_one(&mut self, old: Arc<Goal>, why: Why) -> Result<()> {
@@ -229,7 +234,9 @@ impl Turn<'_> {
             self.count_for_parents(&new, -1);
         }
         self.take_closure(&new.title);
+        new.pass_review(self.world.now);
         let new = self.record(Some(old), new, why);
+        self.world.rules.limits.predicates(self.mind.index.predicate_cost)?;
         self.check_graph(&new)
     }
 

@@ -1,7 +1,9 @@
 //! A goal as the mind keeps it. What callers see of one is in [`view`].
 
+pub mod clock;
 pub mod commands;
 mod cycles;
+pub mod dues;
 pub mod edit;
 pub mod formation;
 pub mod graph;
@@ -10,12 +12,17 @@ mod inheritance;
 mod lifecycle;
 pub mod links;
 pub mod queries;
+pub mod update;
 pub mod view;
 
 use serde::{Deserialize, Serialize};
 
+use self::clock::Clock;
+use self::dues::Dues;
+use self::history::Noted;
 use super::labels::Labels;
 use super::percept::PerceptType;
+use super::pursuit::Pursuit;
 use super::rare::Rare;
 use super::reading::vocabulary;
 use super::terms::{Actor, Fading, Id, Object, Score, Text, sparse};
@@ -66,7 +73,7 @@ vocabulary! {
     pub enum Cause {
         /// Someone paused it.
         Caller = "caller",
-        /// A blocker was dropped, and the user must decide whether to go on.
+        /// A blocker was dropped, or it is failing or neglected, and the user must decide whether to go on.
         Review = "review",
         /// A parent is paused, waits for review or is held by the policy.
         Parent = "parent",
@@ -76,9 +83,11 @@ vocabulary! {
         Consent = "consent",
         /// It has an open blocker, or a parent has.
         Blocker = "blocker",
-        /// It is a task whose time has not come.
+        /// It is a task, or an occurrence, whose time has not come.
         Schedule = "schedule",
-        /// It is a pattern that has not been seen often enough.
+        /// It stalled, and nothing has touched it since.
+Inactivity = "inactivity",
+/// It is a pattern that has not been seen often enough.
         Sightings = "sightings",
         /// It is the agent's own, and these are the user's quiet hours.
         QuietHours = "quiet_hours",
@@ -130,6 +139,9 @@ sparse! {
         pub links: Vec<Link> as "l",
         pub derived: Derived as "dv",
 pub gate: Rare<Gate> as "g",
+pub pursuit: Rare<Pursuit> as "u",
+pub clock: Clock as "c",
+pub noted: Noted as "nt",
         pub reference: Option<Text> as "rf",
         pub trigger_summary: Option<Text> as "ts",
         pub last_percept: Option<PerceptRef> as "lp",
@@ -161,6 +173,7 @@ sparse! {
         pub tags: Labels as "t",
         pub life_areas: Labels as "l",
 pub people: Labels as "w",
+pub resources: Labels as "r",
         pub attributes: Option<Object> as "a",
         pub execution_context: Option<Object> as "x",
         pub hobby_id: Option<Id> as "h",
@@ -200,6 +213,10 @@ sparse! {
         /// How many open goals it blocks, enables or contributes to.
         pub furthers: u64,
         pub not_started: bool,
+pub overdue: bool,
+pub has_open_children: bool,
+/// The deadlines of what it or an ancestor blocks.
+pub pressed_by: Dues,
     }
 }
 
@@ -216,6 +233,7 @@ sparse! {
         pub alert: bool,
 /// The ancestors that the user has answered for.
 pub lineage: Vec<Id>,
+pub pressed_by: Dues,
     }
 }
 
@@ -296,34 +314,63 @@ impl Goal {
         self.links.iter().filter(move |link| link.tie == tie).map(|link| &link.goal)
     }
 
-    /// What keeps it from competing for a slot, if anything does.
-    pub fn obstacle(&self) -> Option<Cause> {
+    /// All that keeps it from competing for a slot, with what counts most first.
+    pub fn obstacles(&self) -> impl Iterator<Item = Cause> + use<> {
         let own = [
             (self.pause.is_some(), Cause::Caller),
-            (!self.review.is_empty(), Cause::Review),
+            (self.awaits_review(), Cause::Review),
             (!self.derived.open_blockers.is_empty(), Cause::Blocker),
             (self.derived.not_started, Cause::Schedule),
+            (self.clock.inactive, Cause::Inactivity),
             (self.sightings_needed > 0, Cause::Sightings),
         ];
-        let own = own.into_iter().find_map(|(holds, cause)| holds.then_some(cause));
-        own.into_iter().chain(self.held_by_policy()).chain(self.derived.inherited.obstacle).min()
+        let own = own.into_iter().filter_map(|(holds, cause)| holds.then_some(cause));
+        let all = own.chain(self.held_by_policy()).chain(self.derived.inherited.obstacle);
+        let mut bits = all.fold(0_u32, |bits, cause| bits | 1 << cause as u32);
+        std::iter::from_fn(move || {
+            let first = Cause::ALL.get(bits.trailing_zeros() as usize).copied();
+            bits &= bits.wrapping_sub(1);
+            first
+        })
     }
 
-    /// When something about it next ends by itself.
+    /// Whether a blocker or the policy stands in its way.
+    pub fn is_barred(&self) -> bool {
+        self.obstacles().any(|cause| matches!(cause, Cause::Blocker | Cause::Policy | Cause::Consent))
+    }
+
+    pub fn obstacle(&self) -> Option<Cause> {
+        self.obstacles().next()
+    }
+
+    /// When something about it next begins or ends by itself.
     pub fn timer(&self) -> Option<Timestamp> {
         let start = self.window.start.filter(|_| self.derived.not_started);
+        let due = self.window.due_at().filter(|_| !self.derived.overdue);
         let pause_end = self.pause.and_then(|pause| pause.until);
-        [start, pause_end, self.alert_until, self.pinned_until].into_iter().flatten().min()
+        let lease_end = self.pursuit.claim.as_ref().map(|claim| claim.until);
+        let occurrence = self.pursuit.series.as_ref().and_then(|series| series.next);
+        [start, due, pause_end, lease_end, occurrence, self.alert_until, self.pinned_until]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Roughly the bytes of the text that it holds.
     pub fn weight(&self) -> usize {
         let Details { description, tags, life_areas, attributes, execution_context, .. } = &self.details;
         let texts = [description, &self.trigger_summary, &self.reference].into_iter().flatten();
-        let labels = [tags, life_areas, &self.details.people, &self.derived.inherited.life_areas];
+        let labels = [
+            tags,
+            life_areas,
+            &self.details.people,
+            &self.details.resources,
+            &self.derived.inherited.life_areas,
+        ];
         let objects = [attributes, execution_context].into_iter().flatten();
         self.title.len()
             + self.gate.weight()
+            + self.pursuit.weight()
             + texts.chain(labels.into_iter().flat_map(|l| l.iter())).map(|t| t.len() + 8).sum::<usize>()
             + self.links.iter().map(|link| link.goal.len() + 32).sum::<usize>()
             + objects.map(|object| object_weight(object)).sum::<usize>()

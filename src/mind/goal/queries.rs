@@ -11,6 +11,7 @@ use super::history::HistoryEntry;
 use super::view::GoalView;
 use super::{Goal, GoalState, Horizon, Origin};
 use crate::mind::page::{Items, Page, position};
+use crate::mind::pursuit::plans::Plan;
 use crate::mind::reading::{List, vocabulary};
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Text};
@@ -37,6 +38,8 @@ pub struct GoalWithHistory {
     goal: GoalView,
     /// Oldest first.
     history: Items<HistoryEntry>,
+    /// The last 20, oldest first, with their summaries cut to 500 characters. The history has all, whole.
+    plans: Vec<Plan>,
     next_cursor: Option<String>,
 }
 
@@ -46,12 +49,12 @@ impl Query for GetGoal {
     fn answer(self, scope: &Scope<'_>) -> Result<GoalWithHistory> {
         let goal = scope.require(&self.goal_id)?;
         let view = scope.lens.goal(&goal);
-        let taken = serde_json::to_vec(&view).map_or(0, |json| json.len());
+        let taken = serde_json::to_vec(&(&view, &goal.pursuit.plans)).map_or(0, |json| json.len());
         let mut page = Page::new(self.limit, scope.room.saturating_sub(taken))?;
         let from = position(self.cursor.as_ref())?;
         scope.archive.history(goal.number, from, &mut |entry| page.push(entry.revision, &entry));
         let (history, next_cursor) = page.finish();
-        Ok(GoalWithHistory { goal: view, history, next_cursor })
+        Ok(GoalWithHistory { goal: view, history, plans: goal.pursuit.plans.clone(), next_cursor })
     }
 }
 
@@ -90,7 +93,7 @@ vocabulary! {
 }
 
 impl Category {
-    fn includes(self, goal: &Goal) -> bool {
+    pub fn includes(self, goal: &Goal) -> bool {
         match self {
             Self::Hobby => goal.details.hobby_id.is_some() || goal.details.tags.has("hobby"),
             Self::Maintenance => goal.origin() == Origin::SystemMaintenance,

@@ -8,6 +8,8 @@ use crate::mind::Lens;
 use crate::mind::arbiter::Tier;
 use crate::mind::labels::Labels;
 use crate::mind::percept::PerceptType;
+use crate::mind::pursuit::recurrence::Recurrence;
+use crate::mind::pursuit::sequel::FollowUp;
 use crate::mind::rare::Rare;
 use crate::mind::terms::{Actor, Id, Object, Score, Text, UserId, sparse};
 use crate::mind::values::Evaluation;
@@ -46,6 +48,18 @@ pub policy: Rare<Evaluation>,
         /// Those it was given, those that its words imply, and its parents'.
 pub life_areas: Labels,
 pub people: Labels,
+        pub resources: Labels,
+        pub overdue: bool,
+        /// When it stalled, if it has made no progress since.
+        pub stalled_at: Option<Timestamp>,
+        pub recurrence: Option<Recurrence>,
+        /// How many occurrences came while this one was open.
+        pub missed_occurrences: u64,
+        pub success_when: Option<Text>,
+        pub failure_when: Option<Text>,
+        pub follow_ups: Vec<FollowUp>,
+        pub last_planned_at: Option<Timestamp>,
+        pub claim: Option<ClaimView>,
         pub attributes: Option<Object>,
         pub execution_context: Option<Object>,
         pub hobby_id: Option<Id>,
@@ -99,13 +113,35 @@ sparse! {
         ..
         pub description: Option<Text>,
         pub execution_context: Option<Object>,
+        pub last_planned_at: Option<Timestamp>,
+        pub due_at: Option<Timestamp>,
+        pub claim: Option<ClaimView>,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[schemars(rename = "Claim")]
+pub struct ClaimView {
+    worker: Id,
+    expires_at: Timestamp,
+}
+
+impl ClaimView {
+    fn of(goal: &Goal) -> Option<Self> {
+        let claim = goal.pursuit.claim.as_ref().filter(|_| goal.is_active())?;
+        Some(Self { worker: claim.worker.clone(), expires_at: claim.until })
     }
 }
 
 impl Goal {
-    /// Whether a follower of intentions would see no difference between the two, scores aside.
+    /// Whether a follower of intentions has nothing to learn from `other`, its next version. It must
+    /// hear when there is work to claim, and need not when that is taken.
     pub fn is_same_intention(&self, other: &Self) -> bool {
-        self.title == other.title
+        let is_free = |goal: &Self| goal.is_workable() && goal.pursuit.claim.is_none();
+        (is_free(self) || !is_free(other))
+            && (self.window.due_at(), self.pursuit.last_planned_at)
+                == (other.window.due_at(), other.pursuit.last_planned_at)
+            && self.title == other.title
             && self.horizon == other.horizon
             && self.origin() == other.origin()
             && self.details.description == other.details.description
@@ -116,7 +152,7 @@ impl Goal {
 impl Lens<'_> {
     pub fn goal(&self, goal: &Goal) -> GoalView {
         let cause = self.cause(goal);
-        let percept = goal.last_percept.as_ref();
+        let (percept, pursuit) = (goal.last_percept.as_ref(), &*goal.pursuit);
         GoalView {
             goal_id: goal.id.clone(),
             user_id: self.state.user.clone(),
@@ -144,6 +180,16 @@ impl Lens<'_> {
             tags: goal.details.tags.clone(),
             life_areas: goal.life_areas(),
             people: goal.details.people.clone(),
+            resources: goal.details.resources.clone(),
+            overdue: goal.is_open() && goal.derived.overdue,
+            stalled_at: goal.clock.stalled_at.filter(|_| goal.is_open()),
+            recurrence: pursuit.series.as_ref().map(|series| series.rule.clone()),
+            missed_occurrences: pursuit.series.as_ref().map_or(0, |series| series.missed),
+            success_when: pursuit.success_when.as_ref().map(|it| it.what.text().clone()),
+            failure_when: pursuit.failure_when.as_ref().map(|it| it.what.text().clone()),
+            follow_ups: pursuit.follow_ups.iter().map(|it| it.what.clone()).collect(),
+            last_planned_at: pursuit.last_planned_at,
+            claim: ClaimView::of(goal),
             policy: goal.gate.verdict.clone(),
             attributes: goal.details.attributes.clone(),
             execution_context: goal.details.execution_context.clone(),
@@ -177,6 +223,9 @@ impl Lens<'_> {
             is_primary_focus: self.is_focus(goal),
             description: goal.details.description.clone(),
             execution_context: goal.details.execution_context.clone(),
+            last_planned_at: goal.pursuit.last_planned_at,
+            due_at: goal.window.due_at(),
+            claim: ClaimView::of(goal),
         }
     }
 

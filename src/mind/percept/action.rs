@@ -7,6 +7,7 @@ use crate::mind::refusal::{Code, Result, quoted};
 use crate::mind::terms::{Id, Text};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
+use crate::time::Span;
 
 impl Turn<'_> {
     pub(super) fn act(&mut self, action: GoalAction, percept: &Percept) -> Result<Vec<(Effect, Id)>> {
@@ -37,6 +38,13 @@ impl Turn<'_> {
         Ok(effects)
     }
 
+    fn has_just_recurred(&self, goal: &Goal) -> bool {
+        let follows = |id: &str| self.closure(&goal.title).is_some_and(|closure| *closure.goal_id == *id);
+        goal.awaits_its_occurrence()
+            && self.world.now - goal.created_at < Span::hours(12)
+            && goal.reference.as_deref().is_some_and(follows)
+    }
+
     /// The goals that a `goal_action` means. If one is missing or unclear, none is acted on.
     fn targets(&self, action: GoalAction, percept: &Percept) -> Result<Vec<Id>> {
         if let Some(id) = &percept.goal_id {
@@ -53,6 +61,10 @@ impl Turn<'_> {
                 .titled(&title)
                 .filter(|goal| goal.horizon != Horizon::Task || !goal.window.is_disjoint_from(window));
             let problem = match (same.next(), same.next()) {
+                // Saying "done" twice must not tick off next week's chore as well.
+                (Some(goal), None) if action == GoalAction::Complete && self.has_just_recurred(goal) => {
+                    return Ok(goal.reference.as_deref().and_then(Id::new).unwrap_or(goal.id.clone()));
+                }
                 (Some(goal), None) => return Ok(goal.id.clone()),
                 (Some(_), Some(_)) => Code::Conflict.at(
                     field,

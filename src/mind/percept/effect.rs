@@ -108,6 +108,10 @@ impl Turn<'_> {
             self.raise_load();
         }
 
+        if let Some(patch) = percept.facts.take() {
+            let verdict = self.set_facts(patch)?;
+            self.hold_back_facts(verdict);
+        }
         let effects = match percept.goal_action.unwrap_or(GoalAction::Propose) {
             GoalAction::Propose => match self.propose(percept)? {
                 Some(effects) => effects,
@@ -218,6 +222,7 @@ impl Turn<'_> {
             details: details.clone(),
             reference: Some((&*percept.percept_id).into()),
             stimulus: stimulus.clone(),
+            recurrence: percept.recurrence.clone(),
         };
         let mut effects = Vec::new();
         let mut first_id = percept.goal_id.clone();
@@ -239,6 +244,7 @@ impl Turn<'_> {
                 horizon: (None, Horizon::Task),
                 parent: Some(parent.clone()),
                 window: Window::default(),
+                recurrence: None,
                 details: Details { tags, execution_context, ..Details::default() },
                 ..draft(None, title)
             };
@@ -259,6 +265,7 @@ impl Turn<'_> {
             attributes: percept.attributes.take(),
             execution_context: percept.execution_context.take(),
             people: labels(limits, "actors", &percept.people())?,
+            resources: labels(limits, "resources", &percept.resources)?,
             hobby_id: None,
         };
         details.check(limits).map(|()| details)

@@ -11,6 +11,7 @@ pub use self::effect::{Effect, Perceived};
 use super::goal::{Horizon, Origin};
 use super::hobby::HobbyHint;
 use super::limits::Limits;
+use super::pursuit::recurrence::Repeat;
 use super::reading::{Flag, List, read, vocabulary};
 use super::refusal::{Code, Result};
 use super::terms::{Id, Object, Score, Text};
@@ -86,6 +87,12 @@ pub struct Percept {
     /// Handed to planners with the intention.
     execution_context: Option<Object>,
     hobby: Option<HobbyHint>,
+    /// What its goals use. Two that use the same in overlapping windows conflict.
+    #[serde(default)]
+    resources: List<Text>,
+    recurrence: Option<Repeat>,
+    /// A JSON merge patch for the mind's facts.
+    facts: Option<Object>,
     metadata: Option<Metadata>,
 }
 

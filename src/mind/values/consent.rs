@@ -5,13 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{AuditEntry, AuditKind};
 use super::conditions::same_name;
-use super::{Decision, Values};
+use super::{Decision, Evaluation, Values};
 use crate::mind::event::Notice;
+use crate::mind::goal::Goal;
 use crate::mind::page::{Items, Page, position};
 use crate::mind::reading::{List, vocabulary};
 use crate::mind::refusal::{Code, Refusal, Result, quoted};
 use crate::mind::terms::{Actor, Id, Text, sparse};
-use crate::mind::{Command, Query, Scope, Turn};
+use crate::mind::{Command, Query, Scope, State, Turn};
 use crate::time::{Moment, Span, Timestamp};
 
 vocabulary! {
@@ -184,7 +185,14 @@ impl Command for RecordConsent {
             limits.whole("consents", &(&consents, &consent))?;
         }
         consents.push(consent.clone());
-        turn.revalue(|values| values.consents = consents);
+        let is_answered = |asked: &ConsentScope| new.goal_id.is_none() && new.overlaps(asked);
+        turn.revalue(|values| {
+            values.consents = consents;
+            values.asked.retain(|asked| !asked.consent_scope.as_ref().is_some_and(is_answered));
+        });
+        let counts = &mut turn.mind.state.parts.metrics.edit().policy;
+        counts.consents_granted += u64::from(self.decision == Answer::Granted);
+        counts.consents_denied += u64::from(self.decision == Answer::Denied);
         turn.tell_of_consent(Notice::ConsentRecorded, AuditKind::Consent, consent.clone());
         Ok(Recorded { consent })
     }
@@ -207,11 +215,37 @@ impl Turn<'_> {
         {
             let problem =
                 format!("the goal was reworded after this was handed out; it is now {}", quoted(&goal.title));
-            let policy = Some(Box::new(super::Evaluation::clone(&goal.gate.verdict)));
+            let policy = Some(Box::new(Evaluation::clone(&goal.gate.verdict)));
             return Err(Refusal { policy, ..Code::Conflict.at("consent_scope", problem) });
         }
         scope.edition = goal.map(|goal| goal.gate.edition);
         Ok(scope)
+    }
+
+    /// What the user said of one occurrence holds for the series.
+    pub(in crate::mind) fn pass_on_consent(&mut self, from: &Id, to: &Id) {
+        let values = &mut self.mind.state.parts.values;
+        if values.consents.iter().any(|it| it.consent_scope.goal_id.as_ref() == Some(from)) {
+            let ids = values.edit().consents.iter_mut().flat_map(|it| &mut it.consent_scope.goal_id);
+            ids.filter(|id| *id == from).for_each(|id| *id = to.clone());
+        }
+    }
+
+    /// Tells of a percept's facts that the policy held back, and asks for consent to their kind once.
+    pub(in crate::mind) fn hold_back_facts(&mut self, verdict: Evaluation) {
+        if let Some(scope) = &verdict.consent_scope {
+            let values = &mut self.mind.state.parts.values;
+            let is_known = values.asked.iter().any(|asked| asked.consent_scope == verdict.consent_scope)
+                || values
+                    .consents
+                    .iter()
+                    .any(|it| it.decision == Answer::Revoked && it.consent_scope.overlaps(scope));
+            if is_known || values.asked.len() >= self.world.rules.limits.list_items {
+                return;
+            }
+            values.edit().asked.push(verdict.clone());
+        }
+        self.announce_verdict(verdict, None);
     }
 
     pub(in crate::mind) fn expire_consents(&mut self) {
@@ -250,7 +284,7 @@ pub struct ListConsents {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Consents {
-    /// The goals that wait for an answer, oldest first.
+    /// The goals, and then the kinds of fact, that wait for an answer.
     pending: Items<Pending>,
     /// The answers that are in force, oldest first. They follow the last of `pending`.
     recorded: Items<Consent>,
@@ -259,24 +293,35 @@ pub struct Consents {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Pending {
-    pub goal_id: Id,
-    pub title: Text,
+    /// Null if it is about facts.
+    pub goal_id: Option<Id>,
+    pub title: Option<Text>,
     pub consent_scope: Option<ConsentScope>,
     pub reason_codes: Vec<Id>,
     pub user_message: Option<String>,
 }
 
-impl crate::mind::goal::Goal {
-    pub fn pending_consent(&self) -> Option<Pending> {
-        let verdict = Some(&self.gate.verdict)
-            .filter(|it| it.decision == Decision::NeedsConsent && self.sightings_needed == 0)?;
-        Some(Pending {
-            goal_id: self.id.clone(),
-            title: self.title.clone().into(),
+/// Places in the list from these on count the questions about facts, and the answers.
+const FACTS: u64 = 1 << 47;
+const ANSWERS: u64 = 1 << 48;
+
+impl State {
+    /// What waits for an answer, with its place in the list.
+    pub fn pending_consents(&self, from: u64) -> impl Iterator<Item = (u64, Pending)> {
+        let pending = |verdict: &Evaluation, goal: Option<&Goal>| Pending {
+            goal_id: goal.map(|goal| goal.id.clone()),
+            title: goal.map(|goal| goal.title.clone().into()),
             consent_scope: verdict.consent_scope.clone(),
             reason_codes: verdict.reason_codes.clone(),
             user_message: verdict.user_message.clone(),
-        })
+        };
+        let goals = self
+            .goals()
+            .range(from..)
+            .filter(|(_, it)| it.decision() == Decision::NeedsConsent && it.sightings_needed == 0);
+        let facts = (FACTS..).zip(&self.parts.values.asked).filter(move |(at, _)| *at >= from);
+        let goals = goals.map(move |(at, goal)| (*at, pending(&goal.gate.verdict, Some(goal))));
+        goals.chain(facts.map(move |(at, verdict)| (at, pending(verdict, None))))
     }
 }
 
@@ -284,11 +329,8 @@ impl Query for ListConsents {
     type Reply = Consents;
 
     fn answer(self, scope: &Scope<'_>) -> Result<Consents> {
-        /// Cursors from here on count answers, and those below count goals.
-        const ANSWERS: u64 = 1 << 48;
         let (state, from) = (scope.lens.state, position(self.cursor.as_ref())?);
-        let mut waiting =
-            state.goals().range(from..).filter_map(|(at, goal)| Some((at, goal.pending_consent()?)));
+        let mut waiting = state.pending_consents(from);
         let (mut pending, mut recorded) =
             (Page::new(self.limit, scope.room / 2)?, Page::new(self.limit, scope.room / 2)?);
         if waiting.try_for_each(|(at, it)| pending.push(at, &it)).is_continue() {

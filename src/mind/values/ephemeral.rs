@@ -35,7 +35,7 @@ impl Lens<'_> {
         match &json {
             Ok(Value::Object(fields)) => {
                 let content = fields.iter().filter(|(field, _)| !NAMES.contains(&field.as_str()));
-                content.for_each(|(_, value)| gather(value, &mut texts));
+                content.for_each(|(_, value)| gather_texts(value, &mut texts));
             }
             _ => texts.push(&message),
         }
@@ -57,13 +57,13 @@ impl Lens<'_> {
     }
 }
 
-pub fn gather<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
+pub fn gather_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
     match value {
         Value::String(text) => texts.push(text),
-        Value::Array(items) => items.iter().for_each(|item| gather(item, texts)),
+        Value::Array(items) => items.iter().for_each(|item| gather_texts(item, texts)),
         Value::Object(fields) => fields.iter().for_each(|(field, value)| {
             texts.push(field);
-            gather(value, texts);
+            gather_texts(value, texts);
         }),
         _ => {}
     }

@@ -226,6 +226,7 @@ impl Turn<'_> {
     }
 
     pub(in crate::mind) fn audit_block(&mut self, verdict: &Evaluation, goal_id: Option<Id>) {
+        self.mind.state.parts.metrics.edit().policy.blocked += 1;
         let (reason_codes, percept_id) = (verdict.reason_codes.clone(), self.speaker.percept_id.clone());
         self.audit(AuditEntry { goal_id, percept_id, reason_codes, ..self.entry(AuditKind::Blocked) });
     }

@@ -27,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use self::amendment::Amendment;
 use self::consent::{Consent, ConsentScope};
+pub(super) use self::ephemeral::gather_texts;
 use self::profile::Profile;
 use self::rule::{Rule, Storage};
 use super::Turn;
@@ -117,6 +118,8 @@ sparse! {
         pub amendments: BTreeMap<Id, Amendment>,
         /// Oldest first. Of those that cover a need, the newest counts.
         pub consents: Vec<Consent>,
+/// The kinds of fact that the user has been asked about.
+pub asked: Vec<Evaluation>,
     }
 }
 blank!(Values);

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::amendment::PolicyMode;
 use super::audit::{AuditEntry, AuditKind};
+use crate::mind::labels::Labels;
 use crate::mind::reading::{List, read};
 use crate::mind::refusal::{Code, Result};
 use crate::mind::terms::{Score, Text, sparse};
@@ -34,6 +35,10 @@ pub struct Profile {
     pub people: List<Person>,
     /// A tag or life area, and how much it adds to the priority of a goal that has it.
     pub priorities: BTreeMap<Text, Score>,
+    /// Groups of tags. Goals with different tags of one group are never active together.
+    pub exclusive_tags: Vec<Labels>,
+    /// The user's goals that are failing, long overdue or neglected are dropped, and not held for review.
+    pub auto_drop: bool,
     pub personality: Personality,
     /// What becomes of self-reflection's suggestions. The default is the setting `policy.self_reflection`.
     pub policy_mode: Option<PolicyMode>,
@@ -50,6 +55,8 @@ impl Default for Profile {
             quiet_hours: None,
             people: List::default(),
             priorities: BTreeMap::new(),
+            exclusive_tags: Vec::new(),
+            auto_drop: false,
             personality: Personality::default(),
             policy_mode: None,
         }

@@ -1,0 +1,211 @@
+//! Instants, spans and time zones. No other module names a date library.
+
+mod calendar;
+mod moment;
+mod zone;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Add, Sub};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+pub use self::calendar::{Calendar, Period, Weekday};
+pub use self::moment::Moment;
+pub use self::zone::{TimeOfDay, Zone};
+
+/// An instant, in milliseconds since the Unix epoch. It is RFC 3339 in JSON and a number on disk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    /// Reads the wall clock. The mind never calls this: it is told the time.
+    pub fn now() -> Self {
+        Self(Utc::now().timestamp_millis())
+    }
+
+    pub const fn from_millis(millis: i64) -> Self {
+        Self(millis)
+    }
+
+    pub const fn millis(self) -> i64 {
+        self.0
+    }
+
+    /// The first whole second at or after this instant.
+    pub const fn ceil_to_second(self) -> Self {
+        Self((self.0 + 999).div_euclid(1000) * 1000)
+    }
+
+    fn rfc3339(self) -> String {
+        let utc = DateTime::from_timestamp_millis(self.0).unwrap_or_default();
+        utc.to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    }
+}
+
+/// Reads an RFC 3339 time to the nanosecond, which is how the broker stamps its messages.
+pub fn rfc3339_nanos(text: &str) -> Option<i64> {
+    DateTime::parse_from_rfc3339(text).ok()?.timestamp_nanos_opt()
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.rfc3339())
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.serialize_str(&self.rfc3339())
+        } else {
+            serializer.serialize_i64(self.0)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            let text = String::deserialize(deserializer)?;
+            let time = DateTime::parse_from_rfc3339(&text).map_err(de::Error::custom)?;
+            Ok(Self(time.timestamp_millis()))
+        } else {
+            i64::deserialize(deserializer).map(Self)
+        }
+    }
+}
+
+impl JsonSchema for Timestamp {
+    fn schema_name() -> Cow<'static, str> {
+        "Timestamp".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "format": "date-time"})
+    }
+}
+
+/// A length of time, in milliseconds. Settings write it as `90s`, `6h` or `14d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Span(i64);
+
+impl Span {
+    const LONGEST: Self = Self::hours(24 * 366 * 100);
+
+    pub const fn millis(millis: i64) -> Self {
+        Self(millis)
+    }
+
+    pub const fn seconds(seconds: i64) -> Self {
+        Self(seconds * 1000)
+    }
+
+    pub const fn hours(hours: i64) -> Self {
+        Self::seconds(hours * 3600)
+    }
+
+    /// How many times `other` fits into this span.
+    pub fn ratio(self, other: Self) -> f64 {
+        self.0 as f64 / other.0 as f64
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor).ceil() as i64)
+    }
+
+    /// Roughly, for a sentence: "a day", "3 weeks".
+    pub fn in_words(self) -> String {
+        let units = [
+            (604_800, "a week", "weeks"),
+            (86_400, "a day", "days"),
+            (3600, "an hour", "hours"),
+            (60, "a minute", "minutes"),
+        ];
+        let seconds = self.0 / 1000;
+        let fits =
+            |(size, ..): &(i64, &str, &str)| seconds >= *size && (*size < 604_800 || seconds % size == 0);
+        match units.into_iter().find(fits).unwrap_or((1, "a second", "seconds")) {
+            (size, one, _) if seconds / size == 1 => one.into(),
+            (size, _, many) => format!("{} {many}", seconds / size),
+        }
+    }
+
+    /// A negative span becomes zero.
+    pub fn duration(self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.0.max(0).unsigned_abs())
+    }
+}
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        humantime::parse_duration(&text)
+            .ok()
+            .and_then(|duration| i64::try_from(duration.as_millis()).ok())
+            .map(Self)
+            .filter(|span| span.0 > 0 && *span <= Self::LONGEST)
+            .ok_or_else(|| format!("{text:?} is not a length of time such as 90s, 6h or 14d"))
+    }
+}
+
+impl fmt::Display for Span {
+    /// In the largest unit that measures it exactly.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+        let (size, unit) = units.into_iter().find(|(size, _)| self.0 % size == 0).unwrap_or((1, "ms"));
+        write!(f, "{}{unit}", self.0 / size)
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        span.to_string()
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "examples": ["90s", "6h", "14d"], "format": "span"})
+    }
+}
+
+impl Add<Span> for Timestamp {
+    type Output = Self;
+
+    fn add(self, span: Span) -> Self {
+        Self(self.0.saturating_add(span.0))
+    }
+}
+
+impl Sub<Span> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Span) -> Self {
+        Self(self.0.saturating_sub(span.0))
+    }
+}
+
+impl Sub for Timestamp {
+    type Output = Span;
+
+    fn sub(self, earlier: Self) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
