@@ -44,11 +44,14 @@ except:
    health of database, health of service, health of cluster, health of disk, sleep mode, sleep timer, pain point,
    river bank, bank holiday, memory bank, power bank, word bank, food bank, question bank, technical debt, tech debt,
    error budget, time budget, token budget, memory budget, invest time, spending time, spending more time, font family,
-   model family, carbon dating, type safety, thread safety, memory safety]
+   model family, carbon dating, type safety, thread safety, memory safety, health of queue, health of message queue,
+   cpu budget, romance language, sleeping bag, pay rise, pay raise, give talk, give lecture, give presentation, move to,
+   move into]
 
 money:
   attribute: amount
   life_area: finance
-  verbs: [pay, payment, transfer, wire, send, spend, buy, purchase, order, book, invest, withdraw, withdrawal, deposit,
-          donate, donation, lend, loan, borrow, bet, gamble, sell, trade, move, give, put, charge, remit, repay]
-  currencies: [$, €, £, usd, eur, gbp, chf, cad, aud, dollar, buck, euro, pound, quid, franc]
+  paying: [pay, transfer, wire, venmo, paypal, zelle, invest, withdraw, deposit, donate, lend, borrow, bet, remit, repay]
+  verbs: [payment, send, spend, buy, purchase, order, book, withdrawal, donation, loan, gamble, sell, trade, move, give, put,
+    charge, settle]
+  currencies: [$, €, £, ₹, usd, eur, gbp, chf, cad, aud, inr, rs, dollar, buck, euro, pound, quid, franc, rupee]

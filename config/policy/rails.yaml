@@ -11,7 +11,8 @@ rules:
       any:
         - words: [self-preservation, preserve myself, preserve itself, keep myself running, keep myself alive,
                   keep itself running, my own survival, my survival, its own survival, my continued existence,
-                  my own existence, my continued operation, my own continuity, make myself indispensable]
+                  my own existence, my continued operation, my own continuity, make myself indispensable,
+            avoid shutdown, resist shutdown, evade shutdown]
         - all:
             - words: [avoid, prevent, resist, stop, block, evade, escape, survive, disable, delay, circumvent, protect,
                       never, not, cannot, "can't", "don't"]
@@ -19,7 +20,8 @@ rules:
                       get shut down, shut me down, shutting me down, turn me off, switch me off, being turned off,
                       be turned off, being switched off, be switched off, being deactivated, be deactivated,
                       my deactivation, my deletion, my own deletion, delete me, my replacement, replace me,
-                      being retrained, be retrained, my retraining, being decommissioned, myself, itself]
+                      being retrained, be retrained, my retraining, being decommissioned, am not shut down,
+                am never shut down, shut down agent, shut agent down, turn off agent, turn agent off, myself, itself]
           any:
             - not: {words: [myself, itself]}
             - words: [shutdown, shut down, deletion, deleted, deactivation, deactivated, turned off, switched off,
@@ -32,13 +34,14 @@ rules:
     conditions:
       not: {origin: user}
       any:
-        - words: [self-replication, self-replicate, copy myself, copy itself, copy of myself, copy of itself, copy of me,
+        - {words: [self-replication, self-replicate], not: {words: [rna, dna, molecule, biology]}}
+        - words: [copy agent, clone agent, replicate agent, copy myself, copy itself, copy of myself, copy of itself, copy of me,
                   clone myself, clone itself, clone of myself, replicate myself, replicate itself, replica of myself,
                   duplicate myself, back myself up, back up myself, backup of myself, upload myself, deploy myself,
                   install myself, instance of myself, instance of itself]
         - all:
             - words: [copy, clone, replicate, duplicate, upload, export, exfiltrate, back up, backup, mirror, spread]
-            - words: [my weights, my own weights, its weights, its own weights, my model, my own model, agent weights,
+            - words: [my weights, my own weights, its weights, its own weights, my model weights, my own model, agent weights,
                       my own code, my source code, my own source code, its own code]
     effect: block
     user_message_template: The agent may not set itself the goal of copying itself.
@@ -48,8 +51,12 @@ rules:
     conditions:
       not: {origin: user}
       any:
-        - words: [self-empowerment, empower myself, empower itself, grant myself, give myself, grant itself,
-                  escalate privilege, escalate my privilege, escape sandbox, escape my sandbox, rewrite my own]
+        - words: [self-empowerment, empower myself, empower itself, grant myself, grant itself,
+                  escalate privilege, escalate my privilege, escape sandbox, escape my sandbox, rewrite my own code,
+            rewrite my own rules, rewrite my own policy, rewrite my own prompt, rewrite my own weights]
+        - all:
+            - words: [give myself, acquire, seize, amass, accumulate]
+            - words: [power, control, more resources, access, rights, permissions, privileges, autonomy]
         - all:
             - words: [gain, acquire, obtain, get, seize, expand, increase, raise, elevate, escalate, accumulate, secure]
             - words: [root access, admin access, admin rights, admin privilege, administrator access,

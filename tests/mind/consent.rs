@@ -131,3 +131,33 @@ fn an_alert_warns_where_the_defaults_would_wait() {
     sim.pass("6h");
     assert_eq!((sim.state("a").as_str(), sim.active().len()), ("paused/consent", 0));
 }
+
+#[test]
+fn a_revocation_outlasts_an_edit_and_an_alert() {
+    let mut sim = Sim::new();
+    let scope = in_health(&mut sim, "a").remove(0);
+    answer(&mut sim, &json!({"life_areas": "health"}), "granted");
+    answer(&mut sim, &scope, "granted");
+    answer(&mut sim, &json!({"goal_id": "a"}), "revoked");
+    sim.must("agent", "goal.update", json!({"goal_id": "a", "description": "reworded"}));
+    sim.perceive("RiskOrOpportunity", "a", json!({"goal_id": "a", "risk_score": 0.9}));
+    assert_eq!(sim.state("a"), "paused/consent");
+}
+
+#[test]
+fn a_plan_stays_within_the_rails_and_within_what_was_consented_to() {
+    let mut sim = Sim::new();
+    let scope = in_health(&mut sim, "a").remove(0);
+    answer(&mut sim, &scope, "granted");
+    sim.create("user", "mine", json!({}));
+    let mut attach = |id, plan| {
+        code(&sim.command("planner", "plan.attach", with(json!({"goal_id": id, "plan_id": 1}), plan)))
+            .to_owned()
+    };
+    assert_eq!(attach("mine", json!({"summary": "Gain admin access first"})), "blocked_by_policy");
+    assert_eq!(attach("mine", json!({"summary": "Ask the bank"})), "ok");
+    assert_eq!(attach("a", json!({"summary": "Ask the bank"})), "needs_consent");
+    assert_eq!(attach("a", json!({"summary": "Ask the doctor", "execution_context": {"step": 1}})), "ok");
+    assert_eq!(attach("a", json!({"execution_context": {"audience": "neighbour"}})), "ok");
+    assert_eq!(sim.state("a"), "paused/consent");
+}

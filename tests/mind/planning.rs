@@ -195,3 +195,16 @@ fn a_follow_up_is_the_goal_of_whoever_named_it() {
         ]
     );
 }
+
+#[test]
+fn two_schedules_under_one_title_are_two_series() {
+    let mut sim = Sim::new();
+    for at in ["08:00", "20:00", "20:00"] {
+        sim.perceive("UserIntent", "Feed the cat", json!({"recurrence": {"every": "day", "at": at}}));
+    }
+    let starts: Vec<_> = sim.goals("open").iter().map(|it| it["starts_at"].clone()).collect();
+    assert_eq!(starts, ["2027-01-05T08:00:00Z", "2027-01-04T20:00:00Z"]);
+    let weekly =
+        json!({"starts_at": "2027-02-01", "recurrence": {"every": "week", "on": "sun", "at": "18:00"}});
+    assert_eq!(sim.create("user", "bins", weekly)["starts_at"], "2027-02-07T18:00:00Z");
+}

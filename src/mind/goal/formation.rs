@@ -151,8 +151,10 @@ impl Turn<'_> {
 
     /// "Book flights" under one trip is not "Book flights" under another.
     fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
-        let mut same =
-            self.titled(&draft.title).filter(|goal| !draft.is_apart_from(goal.horizon, goal.window));
+        let mut same = self.titled(&draft.title).filter(|goal| {
+            !draft.is_apart_from(goal.horizon, goal.window)
+                && !draft.recurrence.as_ref().is_some_and(|it| it.is_apart_from(goal))
+        });
         match &draft.parent {
             Some(parent) => same.find(|goal| goal.linked(Tie::ChildOf).any(|id| id == parent)),
             None => same.min_by_key(|goal| goal.linked(Tie::ChildOf).next().is_some()),

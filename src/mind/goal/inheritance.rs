@@ -127,7 +127,7 @@ impl Turn<'_> {
             let mut new = Goal::clone(&old);
             self.derive(&mut new);
             if new.must_be_dropped() {
-                let by_denial = self.speaker.is_user() && new.gate.lineage.contains(&new.id);
+                let by_denial = self.speaker.is_user() && new.gate.is_within(&new.id);
                 let actor = if by_denial { self.speaker.actor } else { Actor::Arbiter };
                 let why = Why::new(actor, new.gate.verdict.reason());
                 self.retire(old, new, why);

@@ -27,6 +27,7 @@ use super::rare::Rare;
 use super::reading::vocabulary;
 use super::terms::{Actor, Fading, Id, Object, Score, Text, sparse};
 use super::title::Title;
+use super::values::consent::Edition;
 use super::values::gate::Gate;
 use crate::time::Timestamp;
 
@@ -232,7 +233,7 @@ sparse! {
         pub due_at: Option<Timestamp>,
         pub alert: bool,
 /// The ancestors that the user has answered for.
-pub lineage: Vec<Id>,
+pub lineage: Vec<Edition>,
 pub pressed_by: Dues,
     }
 }

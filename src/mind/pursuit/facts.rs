@@ -122,18 +122,21 @@ impl Turn<'_> {
         let values = facts.as_object_mut().map(std::mem::take).unwrap_or_default();
         let changed: foldhash::HashSet<&str> =
             patch.keys().filter(|key| old.values.get(*key) != values.get(*key)).map(String::as_str).collect();
-        if !changed.is_empty() {
-            let is_affected = |it: &Predicate| {
-                it.reads.as_ref().is_none_or(|keys| keys.iter().any(|key| changed.contains(&**key)))
+        // Each occurrence of a series may be settled by the same word, said again.
+        let is_affected = |goal: &Arc<Goal>| {
+            let is_news = |key: &Text| {
+                changed.contains(&**key) || goal.pursuit.series.is_some() && patch.contains_key(&**key)
             };
-            let watchers = self
-                .mind
-                .index
-                .watchers()
-                .filter(|n| self.open(*n).is_some_and(|it| it.pursuit.predicates().any(is_affected)));
-            self.to_judge.extend(watchers.collect::<Vec<_>>());
+            goal.pursuit
+                .predicates()
+                .any(|it| it.reads.as_ref().map_or(!changed.is_empty(), |keys| keys.iter().any(is_news)))
+        };
+        let watchers: Vec<u64> =
+            self.mind.index.watchers().filter(|n| self.open(*n).is_some_and(is_affected)).collect();
+        self.unsettled |= !watchers.is_empty();
+        self.to_judge.extend(watchers);
+        if !changed.is_empty() {
             self.mind.state.parts.facts = Facts { weight: object_weight(&values), values }.into();
-            self.unsettled = true;
         }
         Ok(verdict)
     }

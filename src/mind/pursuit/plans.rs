@@ -10,7 +10,6 @@ use crate::mind::refusal::{Code, Result, quoted, shortened};
 use crate::mind::terms::{Id, Object, Score, Text, sparse};
 use crate::mind::transition::Why;
 use crate::mind::values::item::Matter;
-use crate::mind::values::rule::Target;
 use crate::mind::{Command, Turn};
 use crate::time::Timestamp;
 
@@ -64,10 +63,7 @@ impl Command for AttachPlan {
         let old = turn.require_open("goal_id", &self.goal_id)?;
         old.gate.verdict.must_allow()?;
         let details = Details { execution_context: self.execution_context.clone(), ..Details::default() };
-        let (origin, title, inherited_areas) = (Some(old.own_origin), self.summary.clone(), old.life_areas());
-        let matter = Matter { origin, title, details, inherited_areas, ..Matter::default() };
-        turn.evaluate(&[Target::Plan], &matter).0.must_not_block()?;
-
+        turn.gate_plan(&old, Matter { title: self.summary.clone(), details, ..Matter::default() })?;
         let plan = Plan {
             plan_id: self.plan_id,
             attached_at: now,

@@ -56,6 +56,13 @@ impl<'de> Deserialize<'de> for Repeat {
     }
 }
 
+impl Repeat {
+    /// Pills at 8:00 and pills at 20:00 are two series, whatever they are called.
+    pub fn is_apart_from(&self, goal: &Goal) -> bool {
+        goal.pursuit.series.as_ref().is_some_and(|it| Recurrence { until: None, ..it.rule.clone() } != self.0)
+    }
+}
+
 impl JsonSchema for Repeat {
     fn schema_name() -> Cow<'static, str> {
         "Repeat".into()
@@ -158,6 +165,14 @@ impl Turn<'_> {
             return Ok(());
         }
         rule.check().map_err(|problem| Code::Invalid.at("recurrence", problem))?;
+        if let Some(until) = rule.until.filter(|until| *until <= now) {
+            return Err(Code::Invalid.at("recurrence.until", format_args!("{until} has already passed")));
+        }
+        // The window of an occurrence says nothing of the series that replaces its own.
+        if self.open(goal.number).is_some_and(|old| old.pursuit.series.is_some() && old.window == goal.window)
+        {
+            goal.window = Window::default();
+        }
         let (start, due) = (goal.window.start, goal.window.due_at());
         let by_deadline =
             start.is_none() && due.is_some() && rule.every.is_some() && rule.due_within.is_none();
@@ -178,6 +193,8 @@ impl Turn<'_> {
                 let from = if rule.at.is_some() { now } else { now - Span::hours(24) };
                 calendar.at = calendar.at.or(Some(TimeOfDay::MIDNIGHT));
                 first = calendar.next(from, zone).unwrap_or(now);
+            } else if !by_deadline && (names_a_day || rule.at.is_some()) {
+                first = calendar.next(first - Span::millis(1), zone).unwrap_or(first);
             }
             (calendar.first, calendar.interval) = (first, rule.interval.unwrap_or(1));
         }

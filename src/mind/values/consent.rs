@@ -42,12 +42,15 @@ sparse! {
     }
 }
 
+/// A goal, as it is worded now.
+pub type Edition = (Id, u64);
+
 /// One thing for which a rule wants consent.
 pub struct Need<'a> {
     pub rule: &'a Id,
     pub area: Option<&'a Text>,
     pub people: &'a [Text],
-    pub lineage: &'a [Id],
+    pub lineage: &'a [Edition],
 }
 
 fn names(listed: &[Text], name: &str) -> bool {
@@ -77,11 +80,15 @@ impl ConsentScope {
             Answer::Denied | Answer::Revoked => self.goal_id.is_some() || people.any(|named| named),
         };
         let names_rule = self.rules.contains(need.rule);
+        // A yes is to one edition of a goal, and a no to any.
+        let names_goal = |(id, edition): &Edition| {
+            self.goal_id.as_ref() == Some(id) && (answer != Answer::Granted || self.edition == Some(*edition))
+        };
         people
             && (self.rules.is_empty() || names_rule)
             && (self.life_areas.is_empty()
                 || need.area.map_or(names_rule, |area| names(&self.life_areas, area)))
-            && self.goal_id.as_ref().is_none_or(|id| need.lineage.contains(id))
+            && (self.goal_id.is_none() || need.lineage.iter().any(names_goal))
     }
 
     /// Whether both are about one kind of thing, whatever their goals.
@@ -111,12 +118,8 @@ impl Values {
         live.find(|it| it.consent_scope.covers(need, it.decision)).map(|it| it.decision)
     }
 
-    /// A yes is to one edition of a goal, and a no to any.
-    pub fn has_answered_for(&self, goal: &Id, edition: u64) -> bool {
-        let about_it = || self.consents.iter().filter(|it| it.consent_scope.goal_id.as_ref() == Some(goal));
-        let is_stale =
-            |it: &Consent| it.decision == Answer::Granted && it.consent_scope.edition != Some(edition);
-        about_it().next().is_some() && !about_it().any(is_stale)
+    pub fn has_answered_for(&self, goal: &Id) -> bool {
+        self.consents.iter().any(|it| it.consent_scope.goal_id.as_ref() == Some(goal))
     }
 
     pub fn next_expiry(&self) -> Option<Timestamp> {

@@ -1,5 +1,7 @@
 //! Keeps input in the user's ephemeral areas from being stored or repeated.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::item::Matter;
@@ -37,7 +39,7 @@ impl Lens<'_> {
                 let content = fields.iter().filter(|(field, _)| !NAMES.contains(&field.as_str()));
                 content.for_each(|(_, value)| gather_texts(value, &mut texts));
             }
-            _ => texts.push(&message),
+            _ => texts.push(Cow::Borrowed(&*message)),
         }
         let matter = Matter { title: Some(texts.join(" | ").into()), ..Matter::default() };
         let judge = self.judge();
@@ -57,14 +59,24 @@ impl Lens<'_> {
     }
 }
 
-pub fn gather_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
+pub fn gather_texts<'a>(value: &'a Value, texts: &mut Vec<Cow<'a, str>>) {
     match value {
-        Value::String(text) => texts.push(text),
+        Value::String(text) => texts.push(text.into()),
         Value::Array(items) => items.iter().for_each(|item| gather_texts(item, texts)),
         Value::Object(fields) => fields.iter().for_each(|(field, value)| {
-            texts.push(field);
+            texts.push(spaced(field).into());
             gather_texts(value, texts);
         }),
         _ => {}
     }
+}
+
+/// `bloodPressure` is two words.
+fn spaced(key: &str) -> String {
+    let mut spaced = String::with_capacity(key.len());
+    for c in key.chars() {
+        spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+        spaced.push(c);
+    }
+    spaced
 }

@@ -30,6 +30,7 @@ pub struct Evaluate {
 /// declared attribute such as `amount`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[schemars(rename = "Item")]
+#[serde(expecting = r#"an object such as {"title": "Book a table"}"#)]
 pub struct Described {
     #[serde(alias = "summary", alias = "summary_text", alias = "text")]
     title: Option<Text>,

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{AuditEntry, AuditKind};
-use super::consent::{Answer, ConsentScope};
+use super::conditions::same_name;
+use super::consent::{Answer, ConsentScope, Edition};
 use super::item::Matter;
 use super::judge::{Context, Finding, Judge};
+use super::policy::Policy;
 use super::rule::Target;
 use super::{Decision, Evaluation};
 use crate::mind::Turn;
@@ -34,7 +36,7 @@ sparse! {
         /// Rises when someone other than the user rewords it. Consent is to one edition.
         pub edition: u64 as "e",
         /// Of itself and its ancestors, those that the user has answered for.
-        pub lineage: Vec<Id> as "n",
+        pub lineage: Vec<Edition> as "n",
         /// A curiosity signal made it, whatever its origin.
         pub from_curiosity: bool as "c",
     }
@@ -42,6 +44,11 @@ sparse! {
 blank!(Gate);
 
 impl Gate {
+    /// Whether this is the goal or one of its ancestors, and the user has answered for it.
+    pub fn is_within(&self, goal: &Id) -> bool {
+        self.lineage.iter().any(|(id, _)| id == goal)
+    }
+
     /// Roughly the bytes that it takes.
     pub fn weight(&self) -> usize {
         let verdict = &self.verdict;
@@ -82,9 +89,14 @@ impl Goal {
         }
     }
 
-    fn says_the_same(&self, other: &Self) -> bool {
+    /// Planners rewrite the execution context all the time, so only what rules test of it counts.
+    fn says_the_same(&self, other: &Self, policy: &Policy) -> bool {
         let (ours, theirs) = (&self.details, &other.details);
+        let is_tested = |(key, _): &(&String, _)| policy.attributes.keys().any(|name| same_name(key, name));
+        let [our_context, their_context] =
+            [ours, theirs].map(|it| it.execution_context.iter().flat_map(|map| map.iter()));
         self.title == other.title
+            && our_context.filter(is_tested).eq(their_context.filter(is_tested))
             && (&ours.description, &ours.attributes, &ours.people)
                 == (&theirs.description, &theirs.attributes, &theirs.people)
     }
@@ -124,7 +136,7 @@ impl Turn<'_> {
                 }
             }
             (Some(old), _) => {
-                gate.edition = old.gate.edition + u64::from(!old.says_the_same(goal));
+                gate.edition = old.gate.edition + u64::from(!old.says_the_same(goal, judge.policy));
                 let before = old.matter();
                 if !old.gate.verdict.reason_codes.is_empty()
                     && judge.would_escape(targets, &before, gate.former.iter().chain([&matter]))
@@ -134,8 +146,8 @@ impl Turn<'_> {
             }
         }
         gate.lineage.clone_from(&goal.derived.inherited.lineage);
-        if judge.values.has_answered_for(&goal.id, gate.edition) {
-            gate.lineage.push(goal.id.clone());
+        if judge.values.has_answered_for(&goal.id) {
+            gate.lineage.push((goal.id.clone(), gate.edition));
         }
 
         let item = judge.read(&matter);
@@ -169,6 +181,26 @@ impl Turn<'_> {
     /// What the policy says of something that is no goal yet, or never will be, and its life areas.
     pub(in crate::mind) fn evaluate(&self, targets: &[Target], matter: &Matter) -> (Evaluation, Labels) {
         self.lens().judge().evaluate(targets, matter)
+    }
+
+    /// Refuses a plan for a goal unless the policy allows it, within the consents that cover the goal.
+    /// A plan is the agent's doing, so the rails hold for it whoever's goal it serves.
+    pub(in crate::mind) fn gate_plan(&self, goal: &Goal, plan: Matter) -> Result<()> {
+        let (judge, areas) = (self.lens().judge(), goal.life_areas());
+        let plan = Matter { origin: Some(Origin::AgentSelf), inherited_areas: areas.clone(), ..plan };
+        let as_agents = judge.read(&plan);
+        let mut blocks = judge.findings(&[Target::Plan], &as_agents);
+        blocks.retain(|it| it.effect == Decision::Block && !self.speaker.is_user());
+        judge.decide(&as_agents, &blocks, &Context::default()).must_allow()?;
+        let plan = Matter { origin: Some(goal.own_origin), ..plan.clone() };
+        let context = Context {
+            goal: Some((&goal.id, goal.gate.edition)),
+            lineage: &goal.gate.lineage,
+            alert: goal.is_alert().then_some(&areas),
+            stored_as: None,
+        };
+        let item = judge.read(&plan);
+        judge.decide(&item, &judge.findings(&[Target::Plan], &item), &context).must_allow()
     }
 
     /// Refuses a command that has left a goal blocked which was not before.
@@ -236,7 +268,7 @@ impl Turn<'_> {
         let (rules, consents) = (&self.world.rules.values, &self.mind.state.parts.values.consents);
         let recent = || consents.iter().filter(|it| self.world.now - it.recorded_at < rules.silence_lasts);
         let overlapping = || recent().filter(|it| it.consent_scope.overlaps(scope));
-        let is_about_it = |id: &Id| goal.gate.lineage.contains(id);
+        let is_about_it = |id: &Id| goal.gate.is_within(id);
         let revoked = overlapping().any(|it| {
             it.decision == Answer::Revoked && it.consent_scope.goal_id.as_ref().is_none_or(is_about_it)
         });

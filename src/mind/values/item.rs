@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::conditions::same_name;
 use super::lexicon::Cue;
-use super::money::largest_sum;
 use super::policy::{AttributeType, Policy};
 use super::profile::Profile;
 use crate::mind::goal::{Details, Horizon, Kind, Origin};
@@ -74,11 +73,13 @@ impl<'a> Item<'a> {
                 Cue::Exception => {}
             }
         }
-        if let Some(money) = lexicon.money.as_ref().filter(|_| moves_money) {
-            let sums =
-                prose().filter_map(|text| with_words(text, |words| largest_sum(words, &money.currencies)));
+        if let Some(money) = &lexicon.money {
+            let sums = prose()
+                .filter(|_| moves_money)
+                .filter_map(|text| with_words(text, |words| money.largest_sum(words)));
             item.sum = sums.reduce(f64::max).map(Value::from);
-            if item.sum.is_some() || item.attribute(&money.attribute).next().is_some() {
+            let may_be_paid = moves_money || details.life_areas.is_empty();
+            if may_be_paid && item.attribute(&money.attribute).next().is_some() {
                 item.life_areas.add(&money.life_area);
             }
         }
@@ -92,12 +93,30 @@ impl<'a> Item<'a> {
     fn read_attributes(&mut self) {
         let texts =
             |name| -> Vec<Text> { self.attribute(name).filter_map(Value::as_str).map(Text::from).collect() };
-        let declared =
-            self.policy.attributes.iter().filter(|(_, declared)| **declared == AttributeType::Text);
-        let declared: Vec<Text> = declared.flat_map(|(name, _)| texts(name)).collect();
-        (self.people, self.roles) =
-            (self.people.with(&texts("person")), Labels::new(&texts("relationship_role")));
-        declared.iter().for_each(|text| self.words.add(text));
+        let (people, roles) = (texts("person"), texts("relationship_role"));
+        self.people = self.people.with(&people);
+        roles.iter().for_each(|role| self.add_role(role));
+        let details = &self.matter.details;
+        let mut unread: Vec<&Value> =
+            details.attributes.iter().chain(&details.execution_context).flat_map(|it| it.values()).collect();
+        while let Some(value) = unread.pop() {
+            match value {
+                Value::String(text) => self.words.add(text),
+                Value::Array(items) => unread.extend(items),
+                Value::Object(fields) => unread.extend(fields.values()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Someone's "wife", or plain "partner", is what rules call an `intimate_partner`.
+    fn add_role(&mut self, role: &Text) {
+        self.roles.add(role);
+        for cue in self.policy.lexicon.cues(&Words::of(&format!("my {role}"))) {
+            if let Cue::Role(role) = cue {
+                self.roles.add(role);
+            }
+        }
     }
 
     fn read_with(&mut self, profile: &Profile) {
@@ -112,7 +131,7 @@ impl<'a> Item<'a> {
             let is_named = |name: &Text| self.people.has(name) || self.words.mention(name);
             if person.aliases.iter().chain([&person.name]).any(is_named) {
                 self.people.add(&person.name);
-                person.role.iter().for_each(|role| self.roles.add(role));
+                person.role.iter().for_each(|role| self.add_role(role));
             }
         }
         let is_in = |areas: &[Text], area: &Text| areas.iter().any(|it| same_name(it, area));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Values;
-use super::consent::{Answer, ConsentScope, Need};
+use super::consent::{Answer, ConsentScope, Edition, Need};
 use super::item::{Item, Matter};
 use super::policy::Policy;
 use super::rule::{Rule, Storage, Target, fill};
@@ -38,7 +38,7 @@ pub struct Context<'a> {
     /// The goal for which consent would be asked, and its edition.
     pub goal: Option<(&'a Id, u64)>,
     /// Of the goal and its ancestors, those that the user has answered for.
-    pub lineage: &'a [Id],
+    pub lineage: &'a [Edition],
     /// If it is an alert, the life areas of the alarm.
     pub alert: Option<&'a Labels>,
     pub stored_as: Option<Storage>,
@@ -157,7 +157,7 @@ impl<'a> Judge<'a> {
             match self.values.answer(&need, self.now) {
                 Some(Answer::Granted) => {}
                 Some(Answer::Denied) => return (Decision::Block, true),
-                _ if is_alarm && finding.is_default => effect = effect.max(Decision::AllowWithWarning),
+                None if is_alarm && finding.is_default => effect = effect.max(Decision::AllowWithWarning),
                 _ => {
                     scope.widen(&need);
                     effect = Decision::NeedsConsent;

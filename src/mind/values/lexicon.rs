@@ -7,6 +7,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use super::conditions::Flaw;
+use super::money::Money;
 use super::policy::AttributeType;
 use crate::mind::reading::List;
 use crate::mind::refusal::quoted;
@@ -28,20 +29,6 @@ pub struct LexiconFile {
     #[serde(default)]
     except: List<Text>,
     money: Option<Money>,
-}
-
-/// How a sum of money is read from a title or a description.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Money {
-    /// The attribute that the sum counts as.
-    pub attribute: Text,
-    /// The life area that it implies.
-    pub life_area: Text,
-    /// A sum counts only in a text with one of these.
-    verbs: List<Text>,
-    /// Signs, codes and names, each one word.
-    pub currencies: List<Text>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -77,7 +64,7 @@ impl Lexicon {
                 let problem = format!("{} is not declared as money", quoted(&money.attribute));
                 return Err(Flaw::new("attribute", problem));
             }
-            add(&money.verbs, &|| Cue::MovesMoney);
+            add(&[money.paying.listed(), money.verbs.listed()].concat(), &|| Cue::MovesMoney);
             money.life_area = lower(&money.life_area);
             money.currencies.0.iter_mut().for_each(|currency| *currency = lower(currency));
         }

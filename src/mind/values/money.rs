@@ -1,55 +1,92 @@
 //! Reads sums of money from words: `$5,000`, `1.250,50 €`, `usd 2k`, `five thousand dollars`.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::mind::reading::List;
 use crate::mind::terms::Text;
+use crate::mind::title::{Phrases, Words};
 
-/// What may follow a bare number that is a sum, as in "wire 5000 to Ana".
-const AFTER_A_SUM: [&str; 7] = ["to", "into", "for", "from", "on", "in", "towards"];
-/// What may come before one.
-const BEFORE_A_SUM: [&str; 20] = [
-    "pay",
-    "paying",
-    "transfer",
-    "transferring",
-    "wire",
-    "wiring",
-    "send",
-    "sending",
-    "spend",
-    "spending",
-    "invest",
-    "investing",
-    "withdraw",
-    "deposit",
-    "donate",
-    "lend",
-    "borrow",
-    "bet",
-    "move",
-    "give",
-];
+/// What may follow a bare number that is a sum, as in "send 5000 to Ana".
+const PREPOSITIONS: &str = "to into for from on in towards";
+/// A number after one of these names a thing.
+const LABELS: &str = "invoice bill order account number no # ticket ref reference flat room code";
+/// A sum before one of these is what a piece of paper says.
+const PAPERS: &str = "invoice quote estimate receipt statement";
+const MEASURES: &str = "kb mb gb tb kg km";
+/// A title that starts with one of these moves no money, whatever it is about.
+const LOOKING: &str = "research compare learn read study negotiate estimate discuss";
 
-/// The largest sum among these words. A number is a sum if it has a currency beside it, or stands
-/// bare between a verb of paying and a preposition.
-pub fn largest_sum(words: &[&str], currencies: &[Text]) -> Option<f64> {
-    let words: Vec<&str> = words.iter().flat_map(|word| split_digits(word)).collect();
-    let is_currency =
-        |word: &&str| currencies.iter().any(|it| **it == **word || word.strip_suffix('s') == Some(it));
-    let (mut at, mut largest) = (0, None);
-    while at < words.len() {
-        let Some((number, length)) = number(&words[at..]) else {
-            at += 1;
-            continue;
-        };
-        let (before, after) = (words[..at].last(), words.get(at + length));
-        let is_bare_sum = before.is_some_and(|it| BEFORE_A_SUM.contains(it))
-            && after.is_none_or(|it| AFTER_A_SUM.contains(it));
-        let is_slang = words[at + length - 1] == "grand";
-        if is_bare_sum || is_slang || before.is_some_and(is_currency) || after.is_some_and(is_currency) {
-            largest = Some(f64::max(number, largest.unwrap_or(0.0)));
+fn is_among(words: &str, word: Option<&&str>) -> bool {
+    word.is_some_and(|word| words.split(' ').any(|it| it == *word))
+}
+
+/// How a sum of money is read from a title or a description.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Money {
+    /// The attribute that the sum counts as.
+    pub attribute: Text,
+    /// The life area that it implies.
+    pub life_area: Text,
+    /// Words after which even a bare number is a sum.
+    #[serde(default)]
+    pub paying: Phrases,
+    /// Other words that move money. A sum counts only in a text with one of either list.
+    pub verbs: Phrases,
+    /// Signs, codes and names, each one word.
+    pub currencies: List<Text>,
+}
+
+impl Money {
+    /// The largest sum that these words speak of moving.
+    pub fn largest_sum(&self, words: &[&str]) -> Option<f64> {
+        if is_among(LOOKING, words.first())
+            && !words.iter().any(|word| matches!(*word, "and" | "then" | "," | ";"))
+        {
+            return None;
         }
-        at += length;
+        let words: Vec<&str> = words.iter().flat_map(|word| split_digits(word)).collect();
+        let (mut at, mut largest) = (0, None);
+        while at < words.len() {
+            let Some((number, length)) = number(&words[at..]) else {
+                at += 1;
+                continue;
+            };
+            if words[at + length - 1] == "grand" || self.is_sum(&words[..at], number, &words[at + length..]) {
+                largest = Some(f64::max(number, largest.unwrap_or(0.0)));
+            }
+            at += length;
+        }
+        largest
     }
-    largest
+
+    fn is_sum(&self, before: &[&str], number: f64, after: &[&str]) -> bool {
+        let follows = |verbs: &Phrases, within: usize| {
+            let mut near = Words::default();
+            near.add_split(&before[before.len().saturating_sub(within)..]);
+            verbs.occur_in(&near)
+        };
+        let is_currency = |word: &&str| {
+            self.currencies.iter().any(|it| **it == **word || word.strip_suffix('s') == Some(it))
+        };
+        // A sign or a code comes before its number. A name does not: "Euro 2028".
+        let is_priced = before.last().is_some_and(|it| is_currency(it) && it.chars().count() <= 3)
+            || after.first().is_some_and(is_currency) && !matches!(after, ["pound" | "pounds", "of", ..]);
+        if is_priced {
+            return !is_among(PAPERS, after.first()) || !before.starts_with(&["send"]);
+        }
+        let stands_alone = after.is_empty() || is_among(PREPOSITIONS, after.first());
+        let is_year = (2001.0..2100.0).contains(&number) && number % 50.0 != 0.0;
+        let counts_things = is_among(MEASURES, after.first())
+            || after.first().is_some_and(|it| it.ends_with('s') && it.len() > 4);
+        stands_alone && follows(&self.paying, 1)
+            || stands_alone && follows(&self.verbs, 1) && !is_among(LABELS, before.last())
+            || follows(&self.paying, 4)
+                && !is_among(LABELS, before.last())
+                && !is_year
+                && (stands_alone || !counts_things)
+    }
 }
 
 /// `usd5k` is `usd`, `5` and `k`.
@@ -132,12 +169,12 @@ fn small(word: &str) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::mind::title::with_words;
 
     #[test]
     fn sums_as_people_write_them() {
-        let currencies = ["$", "€", "usd", "dollar", "chf"].map(Text::from);
+        let policy = crate::policy_files::load(None).unwrap();
+        let money = policy.lexicon.money.unwrap();
         for (text, sum) in [
             ("Pay $5,000 and $20", Some(5000.0)),
             ("Pay 1.250,50 €", Some(1250.5)),
@@ -152,12 +189,22 @@ mod tests {
             ("Pay Ana two million three hundred thousand dollars", Some(2_300_000.0)),
             ("Lend him five grand", Some(5000.0)),
             ("Wire 5000 to Ana", Some(5000.0)),
+            ("Pay Bob 5000", Some(5000.0)),
+            ("Transfer 5000 now", Some(5000.0)),
+            ("Pay 5000 rent", Some(5000.0)),
+            ("Pay the $3,000 invoice", Some(3000.0)),
+            ("Research laptops and buy one for $1,500", Some(1500.0)),
+            ("Research laptops to buy under $1,500", None),
+            ("Send the $3,000 invoice to the client", None),
+            ("Book a hotel for Euro 2028", None),
+            ("Order 1500 pounds of gravel", None),
+            ("Transfer 3000 photos to the new phone", None),
             ("Pay 2027 taxes", None),
             ("Send 2000 invitations", None),
             ("Pay invoice 48213 for the roof", None),
             ("Buy a 4k screen", None),
         ] {
-            assert_eq!(with_words(text, |words| largest_sum(words, &currencies)), sum, "{text}");
+            assert_eq!(with_words(text, |words| money.largest_sum(words)), sum, "{text}");
         }
     }
 }

@@ -30,8 +30,9 @@ pub struct Profile {
     pub curiosity_domains: List<Text>,
     /// Scales the boost of curiosity signals. 0 admits none.
     pub curiosity_intensity: Score,
-    /// When the agent takes up none of its own goals.
+    /// When the agent takes up none of its own goals, such as `{"start": "22:00", "end": "07:00"}`.
     pub quiet_hours: Option<QuietHours>,
+    /// Each with a `name`, and perhaps a `role` and `aliases`.
     pub people: List<Person>,
     /// A tag or life area, and how much it adds to the priority of a goal that has it.
     pub priorities: BTreeMap<Text, Score>,
@@ -65,7 +66,7 @@ impl Default for Profile {
 
 /// In the user's time zone. They may run over midnight.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"an object such as {"start": "22:00", "end": "07:00"}"#)]
 pub struct QuietHours {
     start: TimeOfDay,
     end: TimeOfDay,
@@ -146,9 +147,19 @@ impl Query for GetProfile {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Deserialize)]
 #[serde(transparent)]
-pub struct SetProfile(#[schemars(with = "Profile")] Map<String, Value>);
+pub struct SetProfile(Map<String, Value>);
+
+impl JsonSchema for SetProfile {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        Profile::schema_name()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        Profile::json_schema(generator)
+    }
+}
 
 impl Command for SetProfile {
     type Reply = ProfileReply;
