@@ -8,7 +8,10 @@ use config::{Config, Environment, File, FileFormat};
 use serde::Deserialize;
 
 use crate::api::Subjects;
+use crate::mind::attention::AttentionRules;
 use crate::mind::limits::Limits;
+use crate::mind::motivation::MotivationRules;
+use crate::mind::prediction::calibration::PredictionRules;
 use crate::mind::rules::{ArbiterRules, PerceptRules, PursuitRules, Rules, ValueRules};
 use crate::time::Span;
 
@@ -25,6 +28,9 @@ pub struct Settings {
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
     pub pursuit: PursuitRules,
+    pub motivation: MotivationRules,
+    pub attention: AttentionRules,
+    pub predictions: PredictionRules,
     pub policy: ValueRules,
 }
 
@@ -108,6 +114,19 @@ impl Settings {
         ensure!(self.limits.message_bytes >= 4096, "limits.message_bytes must be at least 4096");
         ensure!((2..=100).contains(&self.limits.json_depth), "limits.json_depth must be from 2 to 100");
         ensure!(self.store.checkpoint_mib > 0, "store.checkpoint_mib must be at least 1");
+        ensure!(
+            self.attention.weights.values().all(|it| (0.0..1e6).contains(it)),
+            "attention.weights must not be negative"
+        );
+        let moves = self.motivation.rules.values().map(|rule| &rule.moves);
+        let mut gains = moves
+            .chain(self.motivation.axes.values())
+            .chain(self.attention.modulation.values())
+            .flat_map(|it| it.each());
+        ensure!(
+            gains.all(|(_, gain)| gain.is_finite()),
+            "the gains under motivation and attention must be finite"
+        );
         if self.nats.tls_cert.is_some() != self.nats.tls_key.is_some() {
             bail!("nats.tls_cert and nats.tls_key go together: set both or neither");
         }
@@ -121,6 +140,9 @@ impl Settings {
             percepts: self.percepts.clone(),
             arbiter: self.arbiter.clone(),
             pursuit: self.pursuit.clone(),
+            motivation: self.motivation.clone(),
+            attention: self.attention.clone(),
+            predictions: self.predictions.clone(),
             values: self.policy.clone(),
             policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
         })
@@ -176,6 +198,8 @@ mod tests {
             ("[percepts]\ntime_zone = 'Mars'", None, "percepts.time_zone"),
             ("[arbiter]\nslot_margin = 10", None, "arbiter.slot_margin"),
             ("[arbiter.caps]\ntasks = -1", None, "arbiter.caps.tasks"),
+            ("[motivation.baselines.drives]\nsurvival = {neutral = 1}", None, "survival"),
+            ("[motivation.rules.alert.moves.drives]\nsurvival = 1", None, "survival"),
             ("[nats]\nprefix = 'a.b'", None, "nats.prefix"),
             ("[nats", None, "intentd.toml"),
         ] {

@@ -67,12 +67,31 @@ pub async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
 
         watch.query("briefing.get", json!({"since": seq})).await;
         watch.query("policy.evaluate", json!({"target": "goal", "item": {"title": title}})).await;
-        for name in ["goal.list", "goal.graph", "user.export", "audit.list", "consent.list"] {
+        for name in [
+            "goal.list",
+            "goal.graph",
+            "user.export",
+            "audit.list",
+            "consent.list",
+            "prediction.list",
+            "belief.list",
+        ] {
             watch.query(name, json!({"limit": 10})).await;
         }
-        for name in ["metrics.get", "facts.get", "profile.get", "rule.list"] {
+        for name in [
+            "metrics.get",
+            "facts.get",
+            "profile.get",
+            "rule.list",
+            "state.get",
+            "attention.get",
+            "proposal.list",
+            "prediction.calibration",
+            "hypothesis.list",
+        ] {
             watch.query(name, json!({})).await;
         }
+        motivation(&mut watch, n).await;
         let rule = json!({"id": "r", "target": "goal", "conditions": {"tag": "none"}, "effect": "block"});
         watch.command("rule.suggest", json!({"rule": rule})).await;
         watch.command("rule.set", json!({"rule": rule})).await;
@@ -86,4 +105,30 @@ pub async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
             .await;
     }
     watch.laps.into_iter().map(|(name, laps)| (name, Timings::new(laps).quantile(0.5))).collect()
+}
+
+async fn motivation(watch: &mut Stopwatch<'_>, n: usize) {
+    let offered = watch.command("goal.propose", json!({"goals": format!("Offer {n}")})).await;
+    watch.command("goal.remove", json!({"goal_ids": offered["accepted"][0]["goal_id"]})).await;
+    watch
+        .command("belief.create", json!({"belief_id": n, "statement": format!("Ferry {n} is punctual")}))
+        .await;
+    watch.command("belief.add_evidence", json!({"belief_id": n, "supports": true})).await;
+    watch.query("belief.get", json!({"belief_id": n})).await;
+    let prediction = json!({"statement": "It is on time", "confidence": 0.9, "window_end": "2099-01-01", "criteria": {"absent": "delay"}, "belief_id": n});
+    let id = watch.command("prediction.create", prediction).await["prediction"]["prediction_id"].take();
+    watch.command("prediction.withdraw", json!({"prediction_id": id})).await;
+    watch.command("prediction.judge", json!({"prediction_id": id, "outcome": "refuted"})).await;
+    let question = watch.query("attention.get", json!({})).await["questions"][0]["question_id"].take();
+    watch.command("question.answer", json!({"question_id": question, "answer": "Fog"})).await;
+    let hypothesis =
+        json!({"statement": "Fog delays ferries", "cause": "fog", "effect": "delay", "within": "1h"});
+    let id = watch.command("hypothesis.create", hypothesis).await["hypothesis"]["hypothesis_id"].take();
+    watch.command("hypothesis.remove", json!({"hypothesis_id": id})).await;
+    watch.command("drive.signal", json!({"axis": "curiosity", "intensity": 0.8, "topic": "tides"})).await;
+    watch
+        .query("relevance.score", json!({"items": [{"text": "the garden fence"}, {"entity": "garden"}]}))
+        .await;
+    watch.command("drive.set_range", json!({"drive": "rest", "max": 0.9})).await;
+    watch.command("state.reset", json!({})).await;
 }

@@ -30,6 +30,8 @@ life_areas:
     [family, mother, mum, mom, father, dad, sister, brother, sibling, son, daughter, grandmother, grandma, grandfather,
      grandpa, aunt, uncle, cousin]
   personal: [personal matter, personal life, private life, private matter]
+  wellbeing: [wellbeing, self-care, relax, unwind, wind down, nap, meditate, meditation, yoga, breathing exercise, take break,
+    take rest, get rest, get some rest, day off, evening off, go for walk, take walk]
   safety: [safety, fire alarm, smoke alarm, smoke detector, gas leak, carbon monoxide, intruder, burglar, emergency]
 
 roles:

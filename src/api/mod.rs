@@ -20,16 +20,27 @@ pub use self::request::{Call, Order, Question, Request, same_user};
 pub use self::subjects::Subjects;
 use crate::mind::arbiter::explain::ExplainGoal;
 use crate::mind::arbiter::intentions::{GetFocus, ListIntentions};
+use crate::mind::attention::GetAttention;
+use crate::mind::attention::questions::AnswerQuestion;
+use crate::mind::attention::relevance::ScoreRelevance;
 use crate::mind::briefing::GetBriefing;
 use crate::mind::goal::commands::{ActivateGoal, CompleteGoal, DropGoal, PauseGoal, ReopenGoal, ResumeGoal};
 use crate::mind::goal::edit::CreateGoal;
 use crate::mind::goal::graph::GetGraph;
 use crate::mind::goal::links::{LinkGoals, UnlinkGoals};
 use crate::mind::goal::queries::{GetGoal, ListGoals};
+use crate::mind::goal::services::{ProposeGoals, RemoveGoals};
 use crate::mind::goal::update::UpdateGoal;
 use crate::mind::hobby::ListHobbies;
 use crate::mind::metrics::GetMetrics;
+use crate::mind::motivation::commands::{GetState, ResetState, SetDriveRange};
+use crate::mind::motivation::urges::{ListProposals, SignalDrive};
 use crate::mind::percept::Percept;
+use crate::mind::prediction::beliefs::{AddEvidence, CreateBelief, GetBelief, ListBeliefs};
+use crate::mind::prediction::calibration::GetCalibration;
+use crate::mind::prediction::hypotheses::{CreateHypothesis, ListHypotheses, RemoveHypothesis};
+use crate::mind::prediction::verdicts::{JudgePrediction, WithdrawPrediction};
+use crate::mind::prediction::{CreatePrediction, ListPredictions};
 use crate::mind::pursuit::claims::{ClaimIntention, UnclaimIntention};
 use crate::mind::pursuit::facts::{GetFacts, SetFacts};
 use crate::mind::pursuit::plans::{AttachPlan, ReportPlan};
@@ -60,7 +71,16 @@ pub const OPERATIONS: &[Operation] = &[
     query::<ListConsents>("consent.list", "List the goals that wait for consent, and the answers in force."),
     query::<GetProfile>("profile.get", "Show the user's value profile."),
     query::<ListRules>("rule.list", "List the rules in force for the user."),
-    query::<ListAudit>("audit.list", "List blocks, consents, and changes to rules and profile."),
+    query::<ListAudit>("audit.list", "List blocks, consents, proposals, and changes to rules, profile and drives."),
+    query::<GetState>("state.get", "Show drives and affect against their baselines, and the weights of attention."),
+    query::<GetAttention>("attention.get", "Show the last cycles of attention, and the open questions."),
+    query::<ListProposals>("proposal.list", "List the goals that the drives would take up."),
+    query::<ScoreRelevance>("relevance.score", "Score texts and entities by how near they are to the intentions."),
+    query::<ListPredictions>("prediction.list", "List predictions, with their outcomes."),
+    query::<GetCalibration>("prediction.calibration", "Show how well confidence has matched outcomes."),
+    query::<ListBeliefs>("belief.list", "List beliefs."),
+    query::<GetBelief>("belief.get", "Show one belief and its evidence."),
+    query::<ListHypotheses>("hypothesis.list", "List causal hypotheses."),
     query::<Export>("user.export", "Return all that the store holds about the user."),
 
     command::<Percept>("percept.submit", "Apply a percept at once, and see what it did."),
@@ -74,6 +94,8 @@ pub const OPERATIONS: &[Operation] = &[
     command::<ReopenGoal>("goal.reopen", "Open a closed goal again.").for_the_user_only(),
     command::<LinkGoals>("goal.link", "Link two goals."),
     command::<UnlinkGoals>("goal.unlink", "Remove a link."),
+    command::<ProposeGoals>("goal.propose", "Offer goals, and learn which were accepted and why the rest were not."),
+    command::<RemoveGoals>("goal.remove", "Drop goals, and learn which could not be."),
     command::<ClaimIntention>("intention.claim", "Take the best unclaimed intention, under a lease."),
     command::<UnclaimIntention>("intention.unclaim", "Give up a claim."),
     command::<AttachPlan>("plan.attach", "Attach a plan to a goal."),
@@ -84,6 +106,17 @@ pub const OPERATIONS: &[Operation] = &[
     command::<SetRule>("rule.set", "Add a rule, or change one of the user's or a default.").for_the_user_only(),
     command::<RemoveRule>("rule.remove", "Undo an amendment, or remove one of the user's rules.").for_the_user_only(),
     command::<SuggestRule>("rule.suggest", "Suggest a change to a rule, which `allow_amend` may apply."),
+    command::<SignalDrive>("drive.signal", "Set an axis's intensity for a topic."),
+    command::<SetDriveRange>("drive.set_range", "Bound a drive.").for_the_user_only(),
+    command::<ResetState>("state.reset", "Put drives and affect back to their baselines.").for_the_user_only(),
+    command::<CreateBelief>("belief.create", "Record a belief."),
+    command::<AddEvidence>("belief.add_evidence", "Move a belief by evidence for or against it."),
+    command::<CreatePrediction>("prediction.create", "Predict something, with a window and criteria."),
+    command::<WithdrawPrediction>("prediction.withdraw", "Take back an open prediction."),
+    command::<JudgePrediction>("prediction.judge", "Say whether a prediction came true.").for_the_user_only(),
+    command::<CreateHypothesis>("hypothesis.create", "Have an effect predicted whenever its cause is observed."),
+    command::<RemoveHypothesis>("hypothesis.remove", "Stop a hypothesis from making predictions."),
+    command::<AnswerQuestion>("question.answer", "Close a question, and complete its investigation."),
     command::<Erase>("user.erase", "Remove all that is held about the user.").for_the_user_only(),
 
     admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Call::Status)),

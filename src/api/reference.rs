@@ -57,6 +57,7 @@ fn type_of(field: &Value) -> String {
     }
     match field["type"].as_str().or(field["type"][0].as_str()) {
         Some("array") => format!("list of {}", type_of(&field["items"])),
+        Some("number") if field["minimum"] == -1 => "number from -1 to 1".into(),
         Some("number") if field["maximum"] == 1 => "score".into(),
         Some("string") if field["format"] == "span" => "length of time".into(),
         Some("string") if field["examples"].is_array() => "time".into(),

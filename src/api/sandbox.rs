@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use super::envelope::Cause;
 use super::intake::Arrival;
 use super::{Call, Kind, OPERATIONS, Reply, Request};
+use crate::mind::files::{Filed, Place};
 use crate::mind::goal::Goal;
 use crate::mind::goal::history::{Closure, HistoryEntry};
 use crate::mind::refusal::Code;
@@ -142,6 +143,7 @@ struct Past {
     closed: BTreeMap<u64, Goal>,
     history: BTreeMap<(u64, u64), HistoryEntry>,
     audit: Vec<AuditEntry>,
+    files: BTreeMap<Place, Filed>,
     closures: HashMap<u64, Vec<Closure>>,
     seen: BTreeSet<(Id, Id)>,
 }
@@ -161,6 +163,7 @@ impl Past {
         self.history
             .extend(outcome.history.iter().map(|(goal, entry)| ((*goal, entry.revision), entry.clone())));
         self.audit.extend_from_slice(&outcome.audited);
+        self.files.extend(outcome.filed.iter().map(|filed| (filed.place(), filed.clone())));
         self.closures.extend(outcome.closures.iter().cloned());
         self.seen.extend(outcome.seen.clone());
     }
@@ -192,6 +195,14 @@ impl Archive for Past {
 
     fn closures(&self, title_key: u64) -> Vec<Closure> {
         self.closures.get(&title_key).cloned().unwrap_or_default()
+    }
+
+    fn file(&self, place: Place) -> Option<Filed> {
+        self.files.get(&place).cloned()
+    }
+
+    fn files(&self, from: Place, visit: &mut dyn FnMut(Filed) -> ControlFlow<()>) {
+        _ = self.files.range(from..).try_for_each(|(_, filed)| visit(filed.clone()));
     }
 
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool {

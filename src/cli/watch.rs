@@ -48,10 +48,37 @@ fn line(event: &Value) -> String {
 pub fn gist(event: &Value) -> String {
     let text = |path: &str| event.pointer(path).and_then(Value::as_str);
     let name = text("/type").unwrap_or_default().trim_start_matches("intent.");
-    let title = text("/data/goal/title").or(text("/data/intention/title"));
-    let why = ["/data/reason", "/data/error", "/data/decision", "/data/rule_id"]
-        .into_iter()
-        .find_map(text)
-        .unwrap_or_default();
-    format!("{name:<18} {}", title.map_or(why.into(), |title| format!("{title} ({why})")))
+    let subjects =
+        ["goal/title", "intention/title", "question/text", "prediction/statement", "belief/statement"];
+    let data = &event["data"];
+    let subject =
+        subjects.into_iter().find_map(|path| text(&format!("/data/{path}"))).map(str::to_owned).or_else(
+            || {
+                let changes = data["changes"].as_object()?.iter();
+                Some(
+                    changes
+                        .map(|(name, it)| format!("{name} {:.2}", it["value"].as_f64().unwrap_or_default()))
+                        .collect::<Vec<_>>()
+                        .join(", "),
+                )
+            },
+        );
+    let whys = [
+        "reason",
+        "error",
+        "decision",
+        "rule_id",
+        "reasons",
+        "prediction/status",
+        "belief/confidence",
+        "question/source",
+    ];
+    let why = whys.into_iter().find_map(|path| match data.pointer(&format!("/{path}"))? {
+        Value::Null => None,
+        Value::String(why) => Some(why.clone()),
+        Value::Array(whys) => Some(whys.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")),
+        other => Some(other.to_string()),
+    });
+    let why = why.unwrap_or_default();
+    format!("{name:<18} {}", subject.map_or(why.clone(), |subject| format!("{subject} ({why})")))
 }

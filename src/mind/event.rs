@@ -5,10 +5,14 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::attention::questions::{Question, QuestionEnd};
 use super::goal::view::{GoalView, Intention};
+use super::motivation::mood::Shift;
+use super::prediction::Prediction;
+use super::prediction::beliefs::{Belief, Evidence};
 use super::reading::vocabulary;
 use super::refusal::Code;
-use super::terms::{Actor, Id};
+use super::terms::{Actor, Id, Score};
 use super::values::Evaluation;
 use super::values::audit::AuditEntry;
 
@@ -24,6 +28,7 @@ vocabulary! {
         Dropped = "dropped",
         Reopened = "reopened",
 Stalled = "stalled",
+        Touched = "touched",
     }
 }
 
@@ -47,6 +52,14 @@ vocabulary! {
         ConsentRequested = "consent.requested",
         ConsentRecorded = "consent.recorded",
         ConsentExpired = "consent.expired",
+        DriveChanged = "drive.changed",
+        EmotionChanged = "emotion.changed",
+        QuestionRaised = "question.raised",
+        QuestionClosed = "question.closed",
+        PredictionCreated = "prediction.created",
+        PredictionResolved = "prediction.resolved",
+        PredictionError = "prediction.error",
+        BeliefUpdated = "belief.updated",
     }
 }
 
@@ -90,6 +103,34 @@ pub enum Event {
         #[serde(flatten)]
         entry: Box<AuditEntry>,
     },
+    /// Of `drive.changed` and `emotion.changed`.
+    Shift {
+        #[serde(skip)]
+        notice: Notice,
+        #[serde(flatten)]
+        shift: Shift,
+    },
+    /// Of a `question.*` event. The reason says how it closed.
+    Question {
+        #[serde(skip)]
+        notice: Notice,
+        question: Box<Question>,
+        reason: Option<QuestionEnd>,
+    },
+    /// Of a `prediction.*` event. The magnitude of an error is the confidence of the miss.
+    Prediction {
+        #[serde(skip)]
+        notice: Notice,
+        prediction: Box<Prediction>,
+        magnitude: Option<Score>,
+    },
+    /// Of `belief.updated`. A new belief has no evidence.
+    Belief {
+        #[serde(skip)]
+        notice: Notice,
+        belief: Box<Belief>,
+        evidence: Option<Box<Evidence>>,
+    },
     /// Of `percept.rejected`.
     Rejected {
         error: String,
@@ -107,7 +148,12 @@ impl Event {
         match self {
             Self::Goal { verb, .. } => ("goal", verb.as_str()),
             Self::Intention { verb, .. } => ("intention", verb.as_str()),
-            Self::Verdict { notice, .. } | Self::Audited { notice, .. } => notice.name(),
+            Self::Verdict { notice, .. }
+            | Self::Audited { notice, .. }
+            | Self::Shift { notice, .. }
+            | Self::Question { notice, .. }
+            | Self::Prediction { notice, .. }
+            | Self::Belief { notice, .. } => notice.name(),
             Self::Rejected { .. } => Notice::PerceptRejected.name(),
         }
     }
@@ -124,7 +170,10 @@ impl Event {
             Self::Intention { intention, .. } => intention.as_ref().map(|it| &it.goal_id),
             Self::Verdict { goal, .. } => goal.as_ref().map(|goal| &goal.goal_id),
             Self::Audited { entry, .. } => entry.goal_id.as_ref(),
-            Self::Rejected { .. } => None,
+            Self::Question { question, .. } => question.goal_id.as_ref(),
+            Self::Shift { .. } | Self::Prediction { .. } | Self::Belief { .. } | Self::Rejected { .. } => {
+                None
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ pub struct Limits {
     pub graph_depth: usize,
     pub fact_values: usize,
     pub predicate_steps: usize,
+    pub open_predictions: usize,
 }
 
 impl Limits {
@@ -69,6 +70,10 @@ impl Limits {
 
     pub fn facts(&self, values: usize) -> Result<()> {
         at_most("facts", values, "values", "fact_values", self.fact_values)
+    }
+
+    pub fn predictions(&self, open: usize) -> Result<()> {
+        at_most("predictions", open, "open windows", "open_predictions", self.open_predictions)
     }
 
     pub fn predicates(&self, steps: usize) -> Result<()> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::event::{GoalVerb, IntentionVerb, Notice};
 use super::goal::queries::Category;
 use super::goal::{Goal, GoalState, Horizon, Origin};
+use super::motivation::{Affect, Gauge};
 use super::percept::PerceptType;
 use super::rare::blank;
 use super::refusal::Result;
@@ -33,7 +34,10 @@ sparse! {
         pub months: Vec<((i32, u32), [u64; Origin::ALL.len()])> as "m",
         pub plans: PlanCounts as "l",
         pub policy: PolicyCounts as "y",
+        pub curiosity: CuriosityCounts as "q",
         pub stalls: u64 as "s",
+        /// When goals were made, completed and dropped: how many, and the sum of valence in millionths.
+        pub valence: [[u64; 2]; 3] as "v",
         /// The numbers of the goals that closed last, for the briefing.
         pub closed: Vec<u64> as "c",
     }
@@ -54,6 +58,16 @@ pub struct PolicyCounts {
     pub consents_requested: u64,
     pub consents_granted: u64,
     pub consents_denied: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CuriosityCounts {
+    pub questions_raised: u64,
+    pub questions_admitted: u64,
+    pub questions_answered: u64,
+    pub questions_stale: u64,
+    pub drive_goals_made: u64,
+    pub drive_goals_abandoned: u64,
 }
 
 impl Metrics {
@@ -102,7 +116,14 @@ impl Turn<'_> {
                 continue;
             }
             let month = self.lens().zone().month(now);
+            let valence =
+                Score::rounded(self.lens().reading(Gauge::Affect(Affect::Valence)).value()).millionths();
             let metrics = self.mind.state.parts.metrics.edit();
+            let moments =
+                [before.is_none(), goal.state == GoalState::Completed, goal.state == GoalState::Dropped];
+            for ([count, sum], _) in metrics.valence.iter_mut().zip(moments).filter(|(_, is_now)| *is_now) {
+                (*count, *sum) = (*count + 1, *sum + valence);
+            }
             if let Some(cause) = cause {
                 metrics.percepts[cause][usize::from(before.is_some())] += 1;
             }
@@ -169,7 +190,10 @@ pub struct MetricsView {
     percepts: BTreeMap<&'static str, PerceptCounts>,
     plans: PlanCounts,
     policy: PolicyCounts,
+    curiosity: CuriosityCounts,
     stalls: u64,
+    /// The mean valence at the moments when goals were made, completed and dropped.
+    valence_when: BTreeMap<&'static str, Option<Score>>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -281,7 +305,16 @@ impl Query for GetMetrics {
                 .collect(),
             plans: stored.plans,
             policy: stored.policy,
+            curiosity: stored.curiosity,
             stalls: stored.stalls,
+            valence_when: ["made", "completed", "dropped"]
+                .into_iter()
+                .zip(
+                    stored.valence.map(|[count, sum]| {
+                        sum.checked_div(count).map(|mean| Score::rounded(mean as f64 / 1e6))
+                    }),
+                )
+                .collect(),
         })
     }
 }

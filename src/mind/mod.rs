@@ -4,16 +4,20 @@
 //! [`World`] and returns an [`Outcome`], which the caller stores and publishes.
 
 pub mod arbiter;
+pub mod attention;
 pub mod briefing;
 pub mod event;
+pub mod files;
 pub mod goal;
 pub mod hobby;
 mod index;
 pub mod labels;
 pub mod limits;
 pub mod metrics;
+pub mod motivation;
 pub mod page;
 pub mod percept;
+pub mod prediction;
 pub mod pursuit;
 pub mod rare;
 pub mod reading;
@@ -36,6 +40,7 @@ use serde::de::DeserializeOwned;
 
 use self::arbiter::Queues;
 use self::event::Event;
+use self::files::{Filed, Place};
 use self::goal::Goal;
 use self::goal::history::{Closure, HistoryEntry};
 use self::hobby::Hobby;
@@ -79,6 +84,9 @@ pub trait Archive {
     /// Visits the audit log from the entry `from` on.
     fn audit(&self, from: u64, visit: &mut dyn FnMut(AuditEntry) -> ControlFlow<()>);
     fn closures(&self, title_key: u64) -> Vec<Closure>;
+    fn file(&self, place: Place) -> Option<Filed>;
+    /// Visits what is on file, from this place on.
+    fn files(&self, from: Place, visit: &mut dyn FnMut(Filed) -> ControlFlow<()>);
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool;
 }
 
@@ -95,6 +103,7 @@ pub struct Outcome {
     /// Before and after, if any changed.
     pub parts: Option<(Parts, Parts)>,
     pub audited: Vec<AuditEntry>,
+    pub filed: Vec<Filed>,
     pub goals: Vec<GoalChange>,
     pub hobbies: Vec<Arc<Hobby>>,
     /// By goal number.

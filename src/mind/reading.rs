@@ -242,6 +242,12 @@ impl<T> Default for List<T> {
     }
 }
 
+impl<T> From<Vec<T>> for List<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self(items)
+    }
+}
+
 impl<T> Deref for List<T> {
     type Target = [T];
 
@@ -275,6 +281,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Vec<T>, E> {
         Ok(vec![T::deserialize(value.into_deserializer())?])
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Vec<T>, A::Error> {
+        Ok(vec![T::deserialize(de::value::MapAccessDeserializer::new(fields))?])
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Vec<T>, A::Error> {

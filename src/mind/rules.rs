@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::attention::AttentionRules;
 use super::goal::{Horizon, Origin};
 use super::labels::Labels;
 use super::limits::Limits;
+use super::motivation::MotivationRules;
 use super::percept::PerceptType;
+use super::prediction::calibration::PredictionRules;
 use super::reading::List;
 use super::terms::{Score, Text};
 use super::values::amendment::PolicyMode;
@@ -21,6 +24,9 @@ pub struct Rules {
     pub percepts: PerceptRules,
     pub arbiter: ArbiterRules,
     pub pursuit: PursuitRules,
+    pub motivation: MotivationRules,
+    pub attention: AttentionRules,
+    pub predictions: PredictionRules,
     pub values: ValueRules,
     pub policy: Arc<Policy>,
 }
@@ -55,8 +61,6 @@ pub struct PerceptRules {
     pub alert_risk: Score,
     pub alert_lasts: Span,
     pub touch_overlap: Score,
-    pub load_step: Score,
-    pub load_half_life: Span,
     pub gain: Gains,
 }
 
@@ -121,6 +125,8 @@ pub struct Weights {
     pub signals: Score,
     pub importance: Score,
     pub feasibility: Score,
+    pub emotion: Score,
+    pub personality: Score,
     pub load: Score,
 }
 

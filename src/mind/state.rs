@@ -6,12 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Outcome;
+use super::attention::Attention;
 use super::goal::{Goal, GoalState, Horizon, Origin};
 use super::hobby::Hobby;
 use super::metrics::Metrics;
+use super::motivation::mood::Mood;
+use super::motivation::urges::Urges;
+use super::prediction::Expectations;
 use super::pursuit::facts::Facts;
 use super::rare::Rare;
-use super::terms::{Fading, Id, UserId, sparse};
+use super::terms::{Id, UserId, sparse};
 use super::values::Values;
 use crate::time::Timestamp;
 
@@ -30,7 +34,6 @@ sparse! {
         pub dropped: u64 as "d",
         /// The number of the goal that has the focus.
         pub focus: Option<u64> as "f",
-        pub load: Fading as "l",
         pub rerank_at: Option<Timestamp> as "r",
         pub wake_at: Option<Timestamp> as "w",
         /// Like `wake_at`, for the timers that wait until the percepts of their time have been read.
@@ -112,6 +115,10 @@ parts! {
     values: Values,
     facts: Facts,
     metrics: Metrics,
+    mood: Mood,
+    urges: Urges,
+    attention: Attention,
+    expectations: Expectations,
 }
 
 pub trait PartWriter {

@@ -76,6 +76,11 @@ shared_string! {
 impl Id {
     pub const MAX_BYTES: usize = 256;
 
+    /// Such as `p12`.
+    pub fn numbered(kind: char, number: u64) -> Self {
+        Self(format!("{kind}{number}").into())
+    }
+
     pub fn new(text: &str) -> Option<Self> {
         (!text.trim().is_empty() && text.len() <= Self::MAX_BYTES).then(|| Self(text.into()))
     }
@@ -213,7 +218,15 @@ pub struct Fading {
 }
 
 impl Fading {
+    /// It holds its level until `at`.
+    pub fn new(level: f64, at: Timestamp) -> Self {
+        Self { level, at }
+    }
+
     pub fn level(self, now: Timestamp, half_life: Span) -> f64 {
+        if self.level == 0.0 {
+            return 0.0;
+        }
         self.level * (-(now - self.at).ratio(half_life).max(0.0)).exp2()
     }
 

@@ -17,17 +17,30 @@ pub struct Why {
     pub reason: Reason,
     /// Not worth a line of history, unless the state changes too.
     pub routine: bool,
+    /// What to call the event, unless the state changes.
+    pub verb: GoalVerb,
     pub evidence: Option<serde_json::Value>,
     pub plan: Option<Box<Plan>>,
 }
 
 impl Why {
     pub fn new(actor: Actor, reason: impl Into<Reason>) -> Self {
-        Self { actor, reason: reason.into(), routine: false, evidence: None, plan: None }
+        Self {
+            actor,
+            reason: reason.into(),
+            routine: false,
+            verb: GoalVerb::Updated,
+            evidence: None,
+            plan: None,
+        }
     }
 
     pub fn arbiter(reason: impl Into<Reason>) -> Self {
         Self::new(Actor::Arbiter, reason)
+    }
+
+    pub fn called(self, verb: GoalVerb) -> Self {
+        Self { verb, ..self }
     }
 
     pub fn routine(self, routine: bool) -> Self {
@@ -84,6 +97,7 @@ impl Turn<'_> {
             self.count_move(was, &mut new);
         }
         let is_significant = !why.routine || verb != GoalVerb::Updated;
+        let verb = if verb == GoalVerb::Updated { why.verb } else { verb };
         if is_significant {
             let head = &self.mind.state.head;
             new.noted = Noted(head.epoch, head.seq + self.announcements.len() as u64 + 1, new.revision);

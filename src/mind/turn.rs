@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::event::{Event, IntentionVerb};
+use super::files::{Filed, Place};
 use super::goal::Goal;
 use super::goal::history::{Closure, HistoryEntry};
 use super::goal::view::GoalView;
@@ -68,7 +69,7 @@ pub struct Turn<'a> {
     pub(super) world: World<'a>,
     pub(super) speaker: Speaker,
     head_before: Head,
-    parts_before: Parts,
+    pub(super) parts_before: Parts,
     erased: bool,
     pub(super) changed: BTreeMap<u64, GoalChange>,
     /// The goals in `changed` that are closed, and so in no index.
@@ -82,6 +83,7 @@ pub struct Turn<'a> {
     pub(super) hobbies: Vec<Arc<Hobby>>,
     pub(super) seen: Option<(Id, Id)>,
     pub(super) audited: Vec<AuditEntry>,
+    pub(super) filed: BTreeMap<Place, Filed>,
     /// The policy has changed, so the gate judges goals that have not.
     pub(super) regating: bool,
     /// The goals whose predicates are to be evaluated.
@@ -111,6 +113,7 @@ impl<'a> Turn<'a> {
             hobbies: Vec::new(),
             seen: None,
             audited: Vec::new(),
+            filed: BTreeMap::new(),
             regating: false,
             to_judge: BTreeSet::new(),
             unsettled: false,
@@ -243,17 +246,21 @@ impl<'a> Turn<'a> {
 
     pub(super) fn finish(mut self) -> Outcome {
         self.settle();
+        self.react();
         self.announce_verdicts();
         self.count();
         let parts = &self.mind.state.parts;
         let parts = (!parts.is(&self.parts_before)).then(|| (self.parts_before.clone(), parts.clone()));
-        let touched = !self.changed.is_empty() || !self.hobbies.is_empty() || parts.is_some();
+        let touched =
+            !self.changed.is_empty() || !self.hobbies.is_empty() || !self.filed.is_empty() || parts.is_some();
         if !self.changed.is_empty() {
             self.mind.state.head.policy = self.world.rules.policy.fingerprint;
         }
         if touched || self.vacancy || self.mind.state.head != self.head_before {
             self.mind.state.head.wake_at = self.next_wake();
-            self.mind.state.head.check_at = self.mind.index.next_check().map(|(at, _)| at);
+            let neglect = self.mind.index.next_check().map(|(at, _)| at);
+            self.mind.state.head.check_at =
+                neglect.into_iter().chain(self.mind.state.parts.expectations.next_close()).min();
         }
         let (state, epoch) = (&mut self.mind.state, self.world.epoch);
         // In any epoch but the first, a user's events begin with a reset.
@@ -277,6 +284,7 @@ impl<'a> Turn<'a> {
             ephemeral: false,
             parts,
             audited: self.audited,
+            filed: self.filed.into_values().collect(),
             goals: self.changed.into_values().collect(),
             hobbies: self.hobbies,
             history: self.history,

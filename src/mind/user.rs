@@ -1,16 +1,24 @@
 //! `user.export` and `user.erase`.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::attention::Candidate;
+use super::attention::questions::Question;
+use super::files::Filed;
 use super::goal::Link;
 use super::goal::history::HistoryEntry;
 use super::goal::queries::States;
 use super::goal::view::GoalView;
 use super::hobby::Hobby;
+use super::motivation::mood::Mood;
+use super::motivation::urges::Lead;
 use super::page::{Items, Page};
+use super::prediction::hypotheses::Hypothesis;
 use super::refusal::{Code, Result, quoted};
 use super::terms::Id;
 use super::values::audit::AuditEntry;
@@ -63,6 +71,13 @@ pub enum Record {
         entry: HistoryEntry,
     },
     Audit(AuditEntry),
+    Mood(serde_json::Value),
+    Lead(Lead),
+    Candidate(Candidate),
+    Question(Question),
+    Hypothesis(Arc<Hypothesis>),
+    #[serde(untagged)]
+    Filed(Filed),
 }
 
 /// A cursor is a section of the export, a place in that, and a place within a goal.
@@ -96,13 +111,23 @@ fn export(scope: &Scope<'_>, from: Place, page: &mut Page<Record>) -> ControlFlo
     let start = |section| if from[0] == section { from[1] } else { 0 };
     let (state, values) = (scope.lens.state, &scope.lens.state.parts.values);
     if from[0] == 0 {
+        let parts = &state.parts;
         let profile = Some(&values.profile).filter(|profile| **profile != Profile::default());
         let resident = (profile.cloned().map(Record::Profile).into_iter())
             .chain(values.rules.values().cloned().map(Record::Rule))
             .chain(values.amendments.values().map(|it| Record::Amendment(it.rule.clone())))
             .chain(values.consents.iter().cloned().map(Record::Consent))
             .chain(Some(&state.parts.facts.values).filter(|it| !it.is_empty()).cloned().map(Record::Facts))
-            .chain(state.hobbies.values().map(|it| Record::Hobby(Hobby::clone(it))));
+            .chain(state.hobbies.values().map(|it| Record::Hobby(Hobby::clone(it))))
+            .chain((*parts.mood != Mood::default()).then(|| {
+                Record::Mood(
+                    json!({"drives": scope.lens.readings(true), "affect": scope.lens.readings(false)}),
+                )
+            }))
+            .chain(parts.urges.leads.iter().cloned().map(Record::Lead))
+            .chain(parts.attention.waiting.iter().cloned().map(Record::Candidate))
+            .chain(parts.attention.questions.iter().cloned().map(Record::Question))
+            .chain(parts.expectations.hypotheses.iter().cloned().map(Record::Hypothesis));
         (0..).zip(resident).try_for_each(|(at, record)| push(page, [0, at, 0], record))?;
     }
     if from[0] <= 1 {
@@ -127,7 +152,16 @@ fn export(scope: &Scope<'_>, from: Place, page: &mut Page<Record>) -> ControlFlo
         });
         page.ended_early(|cursor| if cursor.contains('.') { cursor } else { format!("1.{cursor}.0") })?;
     }
-    scope.archive.audit(start(2), &mut |entry| push(page, [2, entry.number, 0], Record::Audit(entry)));
+    if from[0] <= 2 {
+        scope.archive.audit(start(2), &mut |entry| push(page, [2, entry.number, 0], Record::Audit(entry)));
+        page.ended_early(|cursor| cursor)?;
+    }
+    // Each drawer is a further section.
+    let first = from[0].checked_sub(3).map_or([0; 3], |drawer| [drawer, from[1], from[2]]);
+    scope.archive.files(first, &mut |filed| {
+        let [drawer, major, minor] = filed.place();
+        push(page, [drawer + 3, major, minor], Record::Filed(filed))
+    });
     ControlFlow::Continue(())
 }
 

@@ -10,6 +10,7 @@ use super::keys::{self, Key, Shelf};
 use super::records::decode;
 use super::{Progress, Rows};
 use crate::mind::Archive;
+use crate::mind::files::{Filed, Place};
 use crate::mind::goal::Goal;
 use crate::mind::goal::history::{Closure, HistoryEntry};
 use crate::mind::terms::{Id, UserId};
@@ -80,6 +81,14 @@ impl Archive for StoredArchive<'_> {
 
     fn closures(&self, title_key: u64) -> Vec<Closure> {
         self.get(&keys::numbered(self.user, Shelf::Closures, title_key)).unwrap_or_default()
+    }
+
+    fn file(&self, place: Place) -> Option<Filed> {
+        self.get(&keys::file(self.user, place))
+    }
+
+    fn files(&self, from: Place, visit: &mut dyn FnMut(Filed) -> ControlFlow<()>) {
+        self.scan(keys::file(self.user, from)..keys::file(self.user, [u64::MAX; 3]), visit);
     }
 
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool {

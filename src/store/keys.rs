@@ -41,6 +41,8 @@ pub enum Shelf {
     History = 0x83,
     /// By number.
     Audit = 0x84,
+    /// By place.
+    File = 0x85,
 }
 
 fn key(parts: &[&[u8]]) -> Key {
@@ -75,6 +77,10 @@ pub fn head(user: &UserId) -> Key {
 
 pub fn history(user: &UserId, goal: u64, revision: u64) -> Key {
     key(&[&numbered(user, Shelf::History, goal), &revision.to_be_bytes()])
+}
+
+pub fn file(user: &UserId, place: [u64; 3]) -> Key {
+    in_mind(user, Shelf::File as u8, place.map(u64::to_be_bytes).as_flattened())
 }
 
 pub fn everything_of(user: &UserId) -> Range<Key> {

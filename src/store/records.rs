@@ -202,6 +202,9 @@ impl Batch {
         for entry in &outcome.audited {
             self.put(keys::numbered(user, Shelf::Audit, entry.number), entry)?;
         }
+        for filed in &outcome.filed {
+            self.put(keys::file(user, filed.place()), filed)?;
+        }
         for hobby in &outcome.hobbies {
             self.put(keys::named(user, Shelf::Hobby, &hobby.hobby_id), hobby)?;
         }

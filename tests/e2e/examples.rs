@@ -120,7 +120,7 @@ async fn maintenance_is_pursued_and_is_never_the_focus() {
     });
     rig.publish("u_1", percept).await;
     let events = rig.events().await;
-    assert_eq!(names(&events), ["goal.proposed", "goal.activated", "intention.adopted"]);
+    assert_eq!(names(&events), ["goal.proposed", "goal.activated", "intention.adopted", "emotion.changed"]);
     let goal = &events[1]["data"]["goal"];
     assert_has(
         goal,

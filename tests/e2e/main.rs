@@ -6,6 +6,7 @@ mod contract;
 mod durability;
 mod erasure;
 mod examples;
+mod motivation;
 mod permissions;
 mod policy;
 mod schemas;

@@ -89,6 +89,24 @@ async fn real_messages_fit_the_schemas() {
             "plan.attach" => json!({"goal_id": "r", "plan_id": "p", "summary": "s"}),
             "plan.report" => json!({"goal_id": "r", "plan_id": "p", "outcome": "failed"}),
             "facts.set" => json!({"facts": {"a": 1}}),
+            "goal.propose" => json!({"goals": [{"title": "Offered"}, {"title": "t"}]}),
+            "goal.remove" => json!({"goal_ids": ["none"]}),
+            "drive.signal" => json!({"axis": "autonomy", "intensity": 0.5, "topic": "kites"}),
+            "drive.set_range" => json!({"drive": "rest", "min": 0.5}),
+            "belief.create" => json!({"belief_id": "b", "statement": "s", "confidence": 0.9}),
+            "belief.add_evidence" => json!({"belief_id": "b", "supports": false}),
+            "belief.get" => json!({"belief_id": "b"}),
+            "prediction.create" => {
+                json!({"statement": "s", "confidence": 1, "window_end": "2099-01-01", "criteria": {"absent": "x"}})
+            }
+            "prediction.withdraw" => json!({"prediction_id": "p1"}),
+            "prediction.judge" => json!({"prediction_id": "p1", "outcome": "refuted"}),
+            "hypothesis.create" => {
+                json!({"hypothesis_id": "y", "statement": "s", "cause": "c", "effect": "e", "within": "1h"})
+            }
+            "hypothesis.remove" => json!({"hypothesis_id": "y"}),
+            "question.answer" => json!({"question_id": "q1", "answer": "so"}),
+            "relevance.score" => json!({"items": [{"text": "t"}, {"entity": "e"}], "edges": [["e", "g"]]}),
             "briefing.get" => json!({"since": 0}),
             "rule.remove" => json!({"id": "r"}),
             "goal.drop" => json!({"goal_id": "h"}),

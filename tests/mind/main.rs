@@ -2,14 +2,17 @@
 //! its mind in a real store.
 
 mod arbiter;
+mod attention;
 mod consent;
 mod gate;
 mod gate_properties;
 mod graph;
 mod lifecycle;
+mod motivation;
 mod over_time;
 mod percepts;
 mod planning;
+mod predictions;
 mod properties;
 mod purity;
 mod reports;

@@ -219,6 +219,20 @@ impl Sim {
         self.query("intention.focus", json!({}))["intention"]["title"].take()
     }
 
+    /// The value of a drive or an affect scalar, such as `affect/valence`.
+    pub fn gauge(&mut self, path: &str) -> f64 {
+        self.query("state.get", json!({})).pointer(&format!("/{path}/value")).unwrap().as_f64().unwrap()
+    }
+
+    /// The items under `key` in a query's reply.
+    pub fn list(&mut self, name: &str, key: &str) -> Vec<Value> {
+        self.query(name, json!({}))[key].as_array().unwrap().clone()
+    }
+
+    pub fn count(&self, name: &str) -> usize {
+        self.events.iter().filter(|event| event["type"] == name).count()
+    }
+
     /// The events since the last call, each as its name and its goal's title.
     pub fn told(&mut self) -> Vec<String> {
         let line = |event: Value| {

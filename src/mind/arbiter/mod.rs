@@ -212,12 +212,6 @@ impl Turn<'_> {
         self.lens().seat(standing)
     }
 
-    pub(super) fn raise_load(&mut self) {
-        let rules = &self.world.rules.percepts;
-        self.mind.state.head.load.raise(rules.load_step.get(), self.world.now, rules.load_half_life);
-        self.unsettled = true;
-    }
-
     fn displace(&mut self, number: u64, crowding: Crowding, by: Option<u64>) {
         let Some(goal) = self.open(number).filter(|goal| goal.is_active()).cloned() else { return };
         let problem = self.lens().describe_crowding(&goal, crowding);

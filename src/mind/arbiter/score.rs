@@ -3,7 +3,9 @@
 use crate::mind::Lens;
 use crate::mind::arbiter::{Lane, Tier};
 use crate::mind::goal::dues::Dues;
-use crate::mind::goal::{Goal, Tie};
+use crate::mind::goal::queries::Category;
+use crate::mind::goal::{Goal, Kind, Origin, Tie};
+use crate::mind::motivation::{Affect, Gauge};
 use crate::mind::terms::{Fading, Score};
 
 /// One named part of a score.
@@ -29,8 +31,17 @@ pub struct Standing {
     priority: f64,
     importance: f64,
     feasibility: f64,
+    fit: f64,
+    appeal: Appeal,
     dues: Dues,
     signal: Fading,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Appeal {
+    restores: bool,
+    is_social: bool,
+    is_hobby: bool,
 }
 
 impl Lens<'_> {
@@ -39,6 +50,7 @@ impl Lens<'_> {
     }
 
     pub fn standing(&self, goal: &Goal) -> Standing {
+        let appeal = self.appeal(goal);
         Standing {
             number: goal.number,
             lane: goal.lane(),
@@ -53,6 +65,8 @@ impl Lens<'_> {
             // Each further goal that it helps closes half of what is left.
             importance: 1.0 - 0.5_f64.powi(goal.derived.furthers.min(32) as i32),
             feasibility: goal.pursuit.feasibility(),
+            fit: self.fit(goal, appeal),
+            appeal,
             dues: goal.dues(),
             signal: goal.signal,
         }
@@ -67,7 +81,7 @@ impl Lens<'_> {
         Score::rounded(sum / f64::max(weights, f64::MIN_POSITIVE))
     }
 
-    pub fn terms(&self, standing: &Standing) -> [Term; 6] {
+    pub fn terms(&self, standing: &Standing) -> [Term; 8] {
         let weights = &self.rules.arbiter.weights;
         let term = |name, weight: Score, value| Term { name, weight: weight.get(), value };
         let load = if standing.tier == Tier::Secondary { self.load() } else { 0.0 };
@@ -77,6 +91,8 @@ impl Lens<'_> {
             term("signals", weights.signals, standing.signal.level(self.now, self.rules.percepts.half_life)),
             term("importance", weights.importance, standing.importance),
             term("feasibility", weights.feasibility, standing.feasibility),
+            term("emotion", weights.emotion, self.emotion(standing)),
+            term("personality", weights.personality, standing.fit),
             term("load", weights.load, 1.0 - load),
         ]
     }
@@ -108,7 +124,46 @@ impl Lens<'_> {
         if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
     }
 
-    pub(super) fn load(&self) -> f64 {
-        self.state.head.load.level(self.now, self.rules.percepts.load_half_life)
+    pub(in crate::mind) fn urgency_of(&self, goal: &Goal) -> f64 {
+        self.urgency(&self.standing(goal))
+    }
+
+    fn appeal(&self, goal: &Goal) -> Appeal {
+        let (rules, has) =
+            (&self.rules.motivation, |words: &[String]| words.iter().any(|word| goal.is_labelled(word)));
+        Appeal {
+            restores: has(&rules.restorative),
+            is_social: !goal.details.people.is_empty() || has(&rules.social),
+            is_hobby: Category::Hobby.includes(goal),
+        }
+    }
+
+    /// Distress favours what restores over all else, alerts aside. Good spirits favour hobbies and people.
+    fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
+        let distress = if appeal.restores || *is_alert { self.distress() } else { -self.distress() };
+        let cheer = match appeal.is_hobby || appeal.is_social {
+            true => self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - self.load()),
+            false => 0.0,
+        };
+        (0.5 + (distress + cheer) / 2.0).clamp(0.0, 1.0)
+    }
+
+    /// The trait that such a goal speaks to.
+    fn fit(&self, goal: &Goal, appeal: Appeal) -> f64 {
+        let traits = self.profile().personality;
+        match () {
+            () if goal.is_alert() => traits.neuroticism.get().max(0.5),
+            () if appeal.is_hobby
+                || goal.origin() == Origin::Curiosity
+                || goal.kind == Kind::Investigation =>
+            {
+                traits.openness.get()
+            }
+            () if appeal.is_social => traits.extraversion.get().midpoint(traits.agreeableness.get()),
+            () if goal.deadline().is_some() || goal.kind == Kind::Maintenance => {
+                traits.conscientiousness.get()
+            }
+            () => 0.5,
+        }
     }
 }

@@ -53,6 +53,8 @@ impl Turn<'_> {
         }
         self.propagate();
         self.check_for_neglect();
+        self.close_windows();
+        self.act_on_urges();
         if self.mind.state.head.rerank_at.is_some_and(|at| at <= now) {
             self.rerank();
         }
@@ -63,7 +65,7 @@ impl Turn<'_> {
     /// Ranks all waiting goals by their scores of now, and works out when those will next drift.
     pub(in crate::mind) fn rerank(&mut self) {
         let lens = Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now };
-        let mut drifts_from: Option<Timestamp> = None;
+        let mut drifts_from = (lens.distress() > 0.0).then_some(lens.now);
         for (number, goal) in lens.state.goals() {
             self.mind.queues.update(*number, Some(goal), lens);
             let fading = goal.signal.level(lens.now, lens.rules.percepts.half_life) > FADED;
@@ -85,6 +87,14 @@ impl Turn<'_> {
             || !queues.backlog.is_empty() || queues.seated.iter().any(|it| it.tier == Tier::Secondary);
         let quiet = self.lens().quiet_hours().filter(|_| has_secondary()).map(|(_, change)| change);
         let expiry = self.mind.state.parts.values.next_expiry();
+        let relief = (lost > 0 && !queues.backlog.is_empty()).then(|| {
+            self.lens()
+                .when_load_falls_below(lost as f64 / rules.arbiter.caps.secondary as f64)
+                .ceil_to_second()
+        });
+        let parts = &self.mind.state.parts;
+        let motives =
+            [parts.attention.next_cycle_at, parts.urges.next_wake(), self.lens().next_stale_question()];
         let head = &mut self.mind.state.head;
         if !contested {
             head.rerank_at = None;
@@ -93,11 +103,7 @@ impl Turn<'_> {
             let soon = (now + rules.arbiter.rerank_every).ceil_to_second();
             head.rerank_at = Some(head.rerank_at.map_or(soon, |at| at.min(soon)));
         }
-        let relief = (lost > 0 && !self.mind.queues.backlog.is_empty()).then(|| {
-            let threshold = lost as f64 / rules.arbiter.caps.secondary as f64;
-            head.load.falls_below(threshold, rules.percepts.load_half_life).ceil_to_second()
-        });
         let timer = self.mind.index.next_timer().map(|(at, _)| at);
-        [timer, head.rerank_at, relief, quiet, expiry].into_iter().flatten().min()
+        [timer, head.rerank_at, relief, quiet, expiry].into_iter().chain(motives).flatten().min()
     }
 }

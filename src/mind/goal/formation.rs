@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::history::Closure;
 use super::{Details, Goal, GoalState, Horizon, Kind, Origin, PerceptRef, Tie, Window};
 use crate::mind::Turn;
+use crate::mind::event::GoalVerb;
 use crate::mind::labels::Labels;
 use crate::mind::pursuit::recurrence::Repeat;
 use crate::mind::refusal::{Code, Result};
@@ -92,7 +93,7 @@ impl Draft {
         self.horizon.0.unwrap_or(self.horizon.1)
     }
 
-    fn matter(&self) -> Matter {
+    pub(super) fn matter(&self) -> Matter {
         Matter {
             origin: Some(self.origin),
             horizon: Some(self.horizon()),
@@ -150,7 +151,7 @@ impl Turn<'_> {
     }
 
     /// "Book flights" under one trip is not "Book flights" under another.
-    fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
+    pub(super) fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
         let mut same = self.titled(&draft.title).filter(|goal| {
             !draft.is_apart_from(goal.horizon, goal.window)
                 && !draft.recurrence.as_ref().is_some_and(|it| it.is_apart_from(goal))
@@ -309,7 +310,7 @@ impl Turn<'_> {
         let mut new = Goal::clone(&old);
         self.stimulate(&mut new, stimulus);
         new.stats.times_reinforced += 1;
-        let why = Why::new(self.speaker.actor, "a percept touched it");
+        let why = Why::new(self.speaker.actor, "a percept touched it").called(GoalVerb::Touched);
         let why = why.routine(old.is_alert() == new.is_alert() && !old.clock.inactive);
         self.revise(Some(old), new, why).map(|goal| goal.id.clone())
     }

@@ -12,6 +12,7 @@ mod inheritance;
 mod lifecycle;
 pub mod links;
 pub mod queries;
+pub mod services;
 pub mod update;
 pub mod view;
 

@@ -11,10 +11,11 @@ use crate::mind::goal::edit::{labels, life_areas};
 use crate::mind::goal::formation::{Draft, Formed, Stimulus};
 use crate::mind::goal::view::GoalView;
 use crate::mind::goal::{Details, Goal, Horizon, Origin, Window};
+use crate::mind::motivation::Trigger;
 use crate::mind::page::{Items, Page};
 use crate::mind::reading::vocabulary;
 use crate::mind::refusal::{Code, Result};
-use crate::mind::terms::{Id, Text};
+use crate::mind::terms::{Actor, Id, Text};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
 use crate::mind::values::Decision;
@@ -102,11 +103,10 @@ impl Turn<'_> {
             titles.retain(|title| !title.is_empty());
             titles.iter().try_for_each(|title| limits.title(field, title))?;
         }
+        let is_from_operator = self.speaker.actor == Actor::Operator;
         self.speaker = percept.speaker(self.speaker.actor, self.world.received);
         self.seen = Some((percept.source_component.clone(), percept.percept_id.clone()));
-        if percept.percept_type == PerceptType::SystemMaintenance {
-            self.raise_load();
-        }
+        let impression = self.take_in(&percept, self.is_alert(&percept), is_from_operator);
 
         if let Some(patch) = percept.facts.take() {
             let verdict = self.set_facts(patch)?;
@@ -125,6 +125,7 @@ impl Turn<'_> {
             other => *other,
         };
         let effect = effects.iter().map(judged).min().unwrap_or(Effect::Observed);
+        self.dwell_on(impression, effect);
         let mut goal_ids = Vec::new();
         for (_, id) in effects {
             if !goal_ids.contains(&id) {
@@ -153,7 +154,11 @@ impl Turn<'_> {
         let intensity =
             if verdict.decision.holds() { 0.0 } else { self.lens().profile().curiosity_intensity.get() };
         (stimulus.strength, stimulus.curious_about) = (stimulus.strength * intensity, Some(life_areas));
+        let strength = stimulus.strength;
         let effects = self.wish(percept, signal.details, stimulus)?;
+        if effects.iter().any(|(effect, _)| *effect == Effect::Created) {
+            self.feel(Trigger::CuriositySignal, strength);
+        }
         let is_told = |(effect, id): &(Effect, Id)| {
             let goal_warns =
                 self.open_by_id(id).is_some_and(|it| it.decision() == Decision::AllowWithWarning);
@@ -165,12 +170,16 @@ impl Turn<'_> {
         Ok(Some(effects))
     }
 
+    fn is_alert(&self, percept: &Percept) -> bool {
+        percept.percept_type == PerceptType::RiskOrOpportunity
+            && percept.risk_score.is_some_and(|risk| risk >= self.world.rules.percepts.alert_risk)
+    }
+
     fn stimulus(&self, percept: &Percept) -> Stimulus {
         let rules = self.world.rules;
         Stimulus {
             strength: percept.strength() * rules.percepts.gain.of(percept.weighed_as()),
-            is_alert: percept.percept_type == PerceptType::RiskOrOpportunity
-                && percept.risk_score.is_some_and(|risk| risk >= rules.percepts.alert_risk),
+            is_alert: self.is_alert(percept),
             is_sighting: percept.weighed_as() == PerceptType::Pattern,
             percept: Some(percept.reference()),
             summary: Some(percept.summary_text.clone()),

@@ -2,6 +2,7 @@
 
 mod action;
 mod effect;
+mod impression;
 mod meaning;
 
 use schemars::JsonSchema;
@@ -67,6 +68,8 @@ pub struct Percept {
     risk_score: Option<Score>,
     opportunity_score: Option<Score>,
     confidence_score: Option<Score>,
+    /// How good or bad it is. It moves affect.
+    valence: Option<impression::Valence>,
     /// One goal each.
     #[serde(default)]
     candidate_goal_summaries: List<Text>,

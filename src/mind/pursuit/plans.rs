@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::mind::goal::commands::GoalReply;
-use crate::mind::goal::{Details, Goal};
+use crate::mind::goal::{Details, Goal, Origin};
+use crate::mind::motivation::Trigger;
+use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::vocabulary;
 use crate::mind::refusal::{Code, Result, quoted, shortened};
 use crate::mind::terms::{Id, Object, Score, Text, sparse};
@@ -146,6 +148,13 @@ impl Command for ReportPlan {
         let why = turn
             .why(self.summary.as_ref(), || format!("the plan {} {}", quoted(&self.plan_id), self.outcome))?;
         let new = turn.record(Some(old), new, Why { plan, ..why });
+        turn.feel(
+            if self.outcome == PlanOutcome::Failed { Trigger::PlanFailed } else { Trigger::PlanSucceeded },
+            1.0,
+        );
+        if new.pursuit.failures_in_a_row > 1 && new.origin() == Origin::User {
+            turn.note_lead(Axis::Competence, &new.title, None);
+        }
         turn.give_up_if_failing(new);
         GoalReply::of(turn, &self.goal_id)
     }

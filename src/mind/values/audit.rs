@@ -1,4 +1,4 @@
-//! The audit log: blocks, consents, and changes to rules and profile. It is kept for good.
+//! The audit log: blocks, consents, proposals, and changes to rules, profile and drives. It is kept for good.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,11 @@ vocabulary! {
         /// A change to a rule was suggested, and not applied.
         Suggestion = "suggestion",
         Profile = "profile",
+        DriveRange = "drive_range",
+        StateReset = "state_reset",
+        /// A proposal became a goal.
+        Formation = "formation",
+        Removal = "removal",
     }
 }
 

@@ -85,6 +85,16 @@ impl<'a> Judge<'a> {
         (self.decide(&item, &self.findings(targets, &item), &Context::default()), item.life_areas)
     }
 
+    /// For what would be kept in this form.
+    pub fn evaluate_as(self, form: Storage, targets: &[Target], matter: &Matter) -> Evaluation {
+        let item = self.read(matter);
+        self.decide(
+            &item,
+            &self.findings(targets, &item),
+            &Context { stored_as: Some(form), ..Context::default() },
+        )
+    }
+
     /// The strictest finding wins.
     pub fn decide(self, item: &Item<'_>, findings: &[Finding<'_>], context: &Context<'_>) -> Evaluation {
         let mut evaluation =
