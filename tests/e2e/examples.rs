@@ -129,7 +129,7 @@ async fn maintenance_is_pursued_and_is_never_the_focus() {
     assert!((0.2..0.6).contains(&goal["arbiter_score"].as_f64().unwrap()));
     assert_eq!(
         rig.query("u_1", "intention.focus", json!({})).await,
-        json!({"intention": null, "epoch": 1, "seq": 3})
+        json!({"intention": null, "epoch": 1, "seq": 4})
     );
     let done = json!({"goal_id": goal["goal_id"], "evidence": {"runs": ["c_17"]}});
     rig.command("u_1", "scheduler", "goal.complete", done).await;

@@ -36,7 +36,7 @@ fn a_challenger_needs_a_margin_and_the_displaced_goal_returns() {
     sim.create("user", "c", priority(0.7));
     assert_eq!((sim.active(), sim.focus()), (vec!["a".into(), "b".into()], json!("a")));
     sim.told();
-    sim.must("user", "goal.update", json!({"goal_id": "c", "priority": 0.8}));
+    sim.must("user", "goal.update", json!({"goal_id": "c", "priority": 0.85}));
     assert_eq!(sim.events[1]["reason"], "the 2 slots for tasks are taken, and \"c\" comes first");
     assert_eq!(
         sim.told(),

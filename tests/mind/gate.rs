@@ -46,6 +46,7 @@ fn the_agents_blocked_goal_is_dropped_once() {
             "blocked"
         );
     }
+    sim.events.retain(|event| event["changes"].is_null());
     let told = sim.told();
     assert_eq!(
         told.iter().map(|it| it.split(' ').next().unwrap()).collect::<Vec<_>>(),
@@ -320,7 +321,7 @@ fn an_export_is_whole_at_any_page_size() {
     kinds.dedup();
     assert_eq!(
         kinds,
-        ["profile", "rule", "hobby", "goal", "former_wording", "history", "goal", "history", "audit"]
+        ["profile", "rule", "hobby", "mood", "goal", "former_wording", "history", "goal", "history", "audit"]
     );
     for limit in 1..4 {
         let (mut records, mut cursor) = (Vec::new(), Value::Null);

@@ -44,6 +44,7 @@ fn act(sim: &mut Sim, random: &mut Rng, pinned: &mut BTreeSet<String>) -> Value 
         13..15 => {
             let kind = pick(random, "UserIntent Pattern RiskOrOpportunity CuriositySignal Social");
             let action = pick(random, "propose propose propose pause resume complete cancel");
+            pinned.extend((kind == "UserIntent" && action == "resume").then(|| a.to_string()));
             sim.perceive(
                 kind,
                 &format!("goal {a}"),

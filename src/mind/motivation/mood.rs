@@ -152,8 +152,8 @@ impl Turn<'_> {
         self.mind.state.parts.mood.edit().move_on_to(now, rules);
         for (gauge, step) in rule.moves.each() {
             let (reading, lift) = (self.lens().reading(gauge), self.lens().lift(gauge));
-            // Repeats do less and less, and never carry a scalar past the rule's reach.
-            let (reach, so_far) = (rule.reach.get(), lift * step.signum());
+            // Repeats do less and less, and never carry a scalar past the rule's reach, or mild news far.
+            let (reach, so_far) = (rule.reach.get() * strength, lift * step.signum());
             let gained =
                 (step.abs() * strength * (1.0 - so_far / reach).clamp(0.0, 1.0)).min(reach - so_far).max(0.0);
             let lifted = lift + gained * step.signum();
@@ -162,7 +162,8 @@ impl Turn<'_> {
         }
         if rule.distress > Score::default() {
             let strain = &mut self.mind.state.parts.mood.edit().strain;
-            strain.raise(rule.distress.get() * strength, now, rules.distress_half_life);
+            let level = strain.level(now, rules.distress_half_life);
+            *strain = Fading::new(level + rule.distress.get() * (strength - level).max(0.0), now);
         }
         // A restorative goal may wait far down its queue.
         if (distress * 10.0).ceil() != (self.lens().distress() * 10.0).ceil() {
