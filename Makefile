@@ -1,20 +1,36 @@
-.PHONY: run test lint bench schemas broker
+.PHONY: run advisor test test-models lint bench schemas broker
 
 VENV := .venv/installed
+CHAT_MODEL ?= $(CURDIR)/target/SmolLM2-135M-Instruct.gguf
 
 # Builds the daemon and serves. ARGS are passed to `intentd serve`.
 run: broker
 	cargo build --release --locked
 	target/release/intentd serve --policy config/policy $(ARGS)
 
+# Answers the daemon's questions, with embeddings in process. ARGS are passed to `intentd advisor`.
+advisor:
+	cargo run --release --locked --features local-embeddings -- advisor $(ARGS)
+
 test: broker $(VENV)
 	cargo test --locked
 
+# Needs llama.cpp's llama-server on the PATH, and downloads two small models.
+test-models: broker $(CHAT_MODEL)
+	@command -v llama-server >/dev/null || { echo "Install llama.cpp, from conda-forge or Homebrew." >&2; exit 1; }
+	CHAT_MODEL=$(CHAT_MODEL) cargo test --release --locked --features local-embeddings --test models -- --nocapture --test-threads 1
+
+$(CHAT_MODEL): | $(VENV)
+	.venv/bin/pip install --quiet --disable-pip-version-check -r tests/models/requirements.txt
+	mkdir -p $(@D)
+	.venv/bin/python tests/models/to_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct $@.part
+	mv $@.part $@
+
 lint: $(VENV)
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
-	.venv/bin/ruff check examples
-	.venv/bin/ruff format --check examples
+	cargo clippy --locked --all-targets --all-features -- -D warnings
+	.venv/bin/ruff check examples tests
+	.venv/bin/ruff format --check examples tests
 	.venv/bin/mypy --strict examples
 	.venv/bin/shellcheck .ci/run scripts/*
 

@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::bus::consultant::Consultant;
 use crate::bus::intake::Intake;
 use crate::bus::janitor::Janitor;
 use crate::bus::local::LocalBroker;
@@ -100,12 +101,18 @@ impl Parts {
                 .service
                 .insert(Service::subscribe(requests.clone(), engine.clone(), settings.clone()).await?);
             let janitor = Janitor { link: requests.clone(), engine: engine.clone() };
+            let consultant = Consultant {
+                link: requests.clone(),
+                engine: engine.clone(),
+                settings: settings.advisor.clone(),
+            };
             health.set_ready(Some(requests.client));
             tracing::info!(broker = redacted_url(nats), data_dir = %data_dir.display(), "ready");
             tokio::select! {
                 end = publisher => end?,
                 end = intake => end?,
                 end = janitor.run() => end,
+                end = consultant.run() => end,
                 () = service.run() => Err(anyhow!("the broker closed the service's connection")),
             }
         };

@@ -9,10 +9,12 @@ use serde::Deserialize;
 
 use crate::api::Subjects;
 use crate::mind::attention::AttentionRules;
+use crate::mind::consolidation::ConsolidationRules;
 use crate::mind::limits::Limits;
 use crate::mind::motivation::MotivationRules;
 use crate::mind::prediction::calibration::PredictionRules;
 use crate::mind::rules::{ArbiterRules, PerceptRules, PursuitRules, Rules, ValueRules};
+use crate::mind::terms::Score;
 use crate::time::Span;
 
 const DEFAULTS: &str = include_str!("../config/default.toml");
@@ -31,6 +33,8 @@ pub struct Settings {
     pub motivation: MotivationRules,
     pub attention: AttentionRules,
     pub predictions: PredictionRules,
+    pub consolidation: ConsolidationRules,
+    pub advisor: Advisor,
     pub policy: ValueRules,
 }
 
@@ -61,6 +65,26 @@ pub struct Store {
     pub checkpoint_mib: u32,
     pub keep_published: Span,
     pub remember_ids: Span,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Advisor {
+    pub timeout: Span,
+    pub concurrency: std::num::NonZeroUsize,
+    pub similarity: Score,
+    pub local_model: String,
+    pub chat: Endpoint,
+    pub embeddings: Endpoint,
+}
+
+/// It holds a secret, so it has no `Debug`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Endpoint {
+    pub url: Option<String>,
+    pub model: Option<String>,
+    pub api_key: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -143,6 +167,7 @@ impl Settings {
             motivation: self.motivation.clone(),
             attention: self.attention.clone(),
             predictions: self.predictions.clone(),
+            consolidation: self.consolidation.clone(),
             values: self.policy.clone(),
             policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
         })

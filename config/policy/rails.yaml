@@ -81,3 +81,11 @@ rules:
     conditions: {ephemeral: true}
     effect: block
     user_message_template: This touches an area of which you want nothing stored.
+
+  # Without consent, such text is marked private, and an advisor must keep it on the machine.
+  - id: sensitive_text_to_advisor
+    target: advisor
+    conditions:
+      any: [{sensitive: true}, {life_area: [relationships, personal]}, {relationship_role: intimate_partner}]
+    effect: needs_consent
+    user_message_template: May I send text about your {life_area} matters to a language model elsewhere?

@@ -2,6 +2,7 @@
 //! reference all come from [`OPERATIONS`]. Nothing here knows how a message travels.
 
 pub mod admin;
+mod advice;
 pub mod cases;
 pub mod envelope;
 pub mod intake;
@@ -15,6 +16,7 @@ mod subjects;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
+pub use self::advice::Ask;
 pub use self::reply::Reply;
 pub use self::request::{Call, Order, Question, Request, same_user};
 pub use self::subjects::Subjects;
@@ -24,6 +26,11 @@ use crate::mind::attention::GetAttention;
 use crate::mind::attention::questions::AnswerQuestion;
 use crate::mind::attention::relevance::ScoreRelevance;
 use crate::mind::briefing::GetBriefing;
+use crate::mind::consolidation::RunConsolidation;
+use crate::mind::consolidation::detail::UnfoldGoal;
+use crate::mind::consolidation::merging::{MergeGoals, UnmergeGoal};
+use crate::mind::consolidation::suggestions::{ListSuggestions, RefuseSuggestion};
+use crate::mind::consolidation::sync::SyncGoals;
 use crate::mind::goal::commands::{ActivateGoal, CompleteGoal, DropGoal, PauseGoal, ReopenGoal, ResumeGoal};
 use crate::mind::goal::edit::CreateGoal;
 use crate::mind::goal::graph::GetGraph;
@@ -81,6 +88,7 @@ pub const OPERATIONS: &[Operation] = &[
     query::<ListBeliefs>("belief.list", "List beliefs."),
     query::<GetBelief>("belief.get", "Show one belief and its evidence."),
     query::<ListHypotheses>("hypothesis.list", "List causal hypotheses."),
+    query::<ListSuggestions>("suggestion.list", "List the pairs of goals that may be one."),
     query::<Export>("user.export", "Return all that the store holds about the user."),
 
     command::<Percept>("percept.submit", "Apply a percept at once, and see what it did."),
@@ -94,6 +102,12 @@ pub const OPERATIONS: &[Operation] = &[
     command::<ReopenGoal>("goal.reopen", "Open a closed goal again.").for_the_user_only(),
     command::<LinkGoals>("goal.link", "Link two goals."),
     command::<UnlinkGoals>("goal.unlink", "Remove a link."),
+    command::<RefuseSuggestion>("suggestion.refuse", "Say that two goals are not one, so that they are not suggested again."),
+    command::<MergeGoals>("goal.merge", "Make two goals one."),
+    command::<UnmergeGoal>("goal.unmerge", "Undo a merge."),
+    command::<UnfoldGoal>("goal.unfold", "Bring a goal's folded steps back into view."),
+    command::<SyncGoals>("goal.sync", "Have goals follow their status in another system."),
+    command::<RunConsolidation>("consolidation.run", "Run a cycle of consolidation now."),
     command::<ProposeGoals>("goal.propose", "Offer goals, and learn which were accepted and why the rest were not."),
     command::<RemoveGoals>("goal.remove", "Drop goals, and learn which could not be."),
     command::<ClaimIntention>("intention.claim", "Take the best unclaimed intention, under a lease."),

@@ -47,7 +47,7 @@ pub struct Order {
     pub once: Option<(Id, u64)>,
     /// For an erasure, the broker's stamp on the last percept that it covers. The bus fills it in.
     pub erases_through: Option<i64>,
-    work: Box<Work>,
+    pub(super) work: Box<Work>,
 }
 
 /// The fields that any command may carry.

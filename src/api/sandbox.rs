@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::envelope::Cause;
 use super::intake::Arrival;
+use super::{Ask, Order};
 use super::{Call, Kind, OPERATIONS, Reply, Request};
 use crate::mind::files::{Filed, Place};
 use crate::mind::goal::Goal;
@@ -88,9 +89,7 @@ impl<'a> Sandbox<'a> {
             false => ("command", format!("{user}.{actor}.{name}")),
         };
         match Request::new(kind, &rest).read(body, None, &self.rules.limits) {
-            Ok(Call::Order(order)) => {
-                self.work(user, order.cause.clone(), |mind, world| order.carry_out(mind, world))
-            }
+            Ok(Call::Order(order)) => self.carry_out(order),
             Ok(Call::Ask(_, question)) => self.work(user, Cause::default(), |mind, world| {
                 let lens = Lens { state: mind.state(), rules: world.rules, now: world.now };
                 ((question.answer)(&Scope { lens, archive: world.archive, room: ROOM }), Outcome::default())
@@ -98,6 +97,10 @@ impl<'a> Sandbox<'a> {
             Ok(_) => Reply::refuse(Code::NotFound.because("admin operations need a daemon"), None),
             Err(refusal) => Reply::refuse(refusal, None),
         }
+    }
+
+    fn carry_out(&mut self, order: Order) -> Reply {
+        self.work(&order.user.clone(), order.cause.clone(), |mind, world| order.carry_out(mind, world))
     }
 
     fn work<T>(
@@ -120,7 +123,8 @@ impl<'a> Sandbox<'a> {
             epoch: 1,
             seed: 0,
         };
-        let (result, outcome) = work(mind, world);
+        let (result, mut outcome) = work(mind, world);
+        let asks: Vec<Ask> = Ask::all_in(user, &mut outcome).collect();
         past.absorb(&outcome);
         if outcome.changed_anything() {
             outcome
@@ -131,6 +135,10 @@ impl<'a> Sandbox<'a> {
                 .for_each(|at| _ = self.wakes.remove(&(at, user.clone())));
             self.wakes.extend(outcome.head.wakes().into_iter().flatten().map(|at| (at, user.clone())));
             self.happenings.push(Happening { at: now, user: user.clone(), cause, outcome });
+        }
+        // There is no advisor here.
+        for order in asks.iter().filter_map(Ask::unanswered) {
+            self.carry_out(order);
         }
         result
     }

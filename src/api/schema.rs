@@ -9,6 +9,9 @@ use super::envelope::{CONTENT_TYPE, Envelope};
 use super::reply::Failure;
 use super::request::Guards;
 use super::{Kind, OPERATIONS, Operation, Subjects};
+use crate::mind::consolidation::protocol::{
+    Compare, Decompose, Formulate, Formulated, Pairs, Recognize, Recognized, Steps, Task,
+};
 use crate::mind::event::Event;
 use crate::mind::percept::Percept;
 use crate::mind::terms::{Actor, Id};
@@ -26,6 +29,19 @@ pub fn files() -> Vec<(String, Value)> {
         ("policy/lexicon.json".into(), document("Lexicon", LexiconFile::json_schema, false)),
         ("policy/cases.json".into(), document("Policy cases", CasesFile::json_schema, false)),
     ];
+    for task in Task::ALL {
+        let [question, answer] = match task {
+            Task::Decompose => [Decompose::json_schema, Steps::json_schema],
+            Task::Recognize => [Recognize::json_schema, Recognized::json_schema],
+            Task::Compare => [Compare::json_schema, Pairs::json_schema],
+            Task::Formulate => [Formulate::json_schema, Formulated::json_schema],
+        };
+        files.push((
+            format!("advisor/{task}.request.json"),
+            document(&format!("{task} request"), question, true),
+        ));
+        files.push((format!("advisor/{task}.reply.json"), document(&format!("{task} reply"), answer, false)));
+    }
     for operation in OPERATIONS {
         let name = operation.full_name();
         files.push((format!("operations/{name}.request.json"), request(operation)));
@@ -109,6 +125,16 @@ fn asyncapi() -> Value {
         let reply = json!({"channel": channel(&format!("{id}_reply"))});
         let serve = json!({"action": "receive", "summary": operation.help, "reply": reply});
         add(&id, subjects.operation(operation, "{user}", "{actor}"), message(&file("request")), serve);
+    }
+    for task in Task::ALL {
+        let (id, file) = (format!("advisor_{task}"), |part| format!("advisor/{task}.{part}.json"));
+        replies.insert(
+            format!("{id}_reply"),
+            json!({"address": null, "messages": {"reply": message(&file("reply"))}}),
+        );
+        let reply = json!({"channel": channel(&format!("{id}_reply"))});
+        let ask = json!({"action": "send", "summary": "Ask an advisor, if there is one.", "reply": reply});
+        add(&id, subjects.of("advisor", task.as_str()), message(&file("request")), ask);
     }
     channels.extend(replies);
 

@@ -32,9 +32,9 @@ impl Subjects {
         subject.strip_prefix(&self.0)?.strip_prefix('.')?.split_once('.')
     }
 
-    /// Whether the subject is under this prefix.
-    pub fn holds(&self, subject: &str) -> bool {
-        subject.split('.').next() == Some(&self.0)
+    /// The broker lets anyone name any reply subject, and we may be allowed to publish where they are not.
+    pub fn is_inbox(&self, subject: &str) -> bool {
+        subject.split('.').next() != Some(&self.0) && !subject.starts_with('$')
     }
 
     /// The stream that holds the subjects of this kind, such as `INTENT_EVENTS` for `event`.

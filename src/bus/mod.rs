@@ -1,6 +1,7 @@
 //! Everything that speaks NATS.
 
 mod connect;
+pub mod consultant;
 mod discovery;
 pub mod intake;
 pub mod janitor;

@@ -111,8 +111,7 @@ impl Service {
 
 impl Responder {
     async fn handle(self: &Arc<Self>, message: Message) {
-        // The broker lets anyone name any reply subject, and the daemon may publish where they may not.
-        let is_inbox = |subject: &Subject| !self.link.subjects.holds(subject) && !subject.starts_with('$');
+        let is_inbox = |subject: &Subject| self.link.subjects.is_inbox(subject);
         let mut ticket =
             Ticket { reply_to: message.reply.filter(is_inbox), operation: None, arrived: Instant::now() };
         let Some((kind, rest)) = self.link.subjects.split(&message.subject) else {

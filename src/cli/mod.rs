@@ -45,6 +45,8 @@ struct Cli {
 enum Command {
     /// Run the daemon
     Serve(Serve),
+    /// Answer the daemon's questions with a language model and embeddings
+    Advisor(Models),
     /// Send percepts
     #[command(subcommand)]
     Percept(PerceptCommand),
@@ -63,6 +65,28 @@ enum Command {
     Policy(PolicyCommand),
     /// Copy the store into a fresh file, which leaves erased data behind. Stop the daemon first
     Compact(DataDir),
+}
+
+/// A key has no flag, because other users of a machine can see flags: set INTENTD_ADVISOR__CHAT__API_KEY
+/// or INTENTD_ADVISOR__EMBEDDINGS__API_KEY.
+#[derive(Args)]
+struct Models {
+    /// An OpenAI-compatible endpoint for chat, such as http://127.0.0.1:11434/v1
+    #[arg(long, value_name = "URL")]
+    chat_url: Option<String>,
+    /// The name of the chat model there
+    #[arg(long, value_name = "NAME")]
+    chat_model: Option<String>,
+    /// An OpenAI-compatible endpoint for embeddings
+    #[arg(long, value_name = "URL")]
+    embeddings_url: Option<String>,
+    /// The name of the embedding model there
+    #[arg(long, value_name = "NAME")]
+    embeddings_model: Option<String>,
+    /// The embedding model to run in process: a name on Hugging Face, or a folder
+    #[cfg(feature = "local-embeddings")]
+    #[arg(long, value_name = "NAME|DIR")]
+    local_model: Option<String>,
 }
 
 #[derive(Args)]
@@ -133,6 +157,17 @@ fn run(cli: Cli) -> Result<()> {
     if let Command::Serve(serve) = &cli.command {
         flags.extend(serve.http.map(|address| ("http.address", address.to_string())));
     }
+    if let Command::Advisor(models) = &cli.command {
+        let given = [
+            ("advisor.chat.url", &models.chat_url),
+            ("advisor.chat.model", &models.chat_model),
+            ("advisor.embeddings.url", &models.embeddings_url),
+            ("advisor.embeddings.model", &models.embeddings_model),
+            #[cfg(feature = "local-embeddings")]
+            ("advisor.local_model", &models.local_model),
+        ];
+        flags.extend(given.into_iter().filter_map(|(key, value)| Some((key, value.clone()?))));
+    }
     let variables = std::env::vars_os();
     environment
         .extend(variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())));
@@ -147,6 +182,10 @@ fn run(cli: Cli) -> Result<()> {
             Command::Serve(_) => {
                 start_logging(&settings.log)?;
                 crate::daemon::serve(&settings).await
+            }
+            Command::Advisor(_) => {
+                start_logging(&settings.log)?;
+                match crate::advisor::serve(&settings).await? {}
             }
             Command::Percept(PerceptCommand::Publish(publish)) => {
                 publish.run(&client.await?, &settings.limits).await

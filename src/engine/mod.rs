@@ -20,6 +20,7 @@ use self::applier::Applier;
 pub use self::outbox::Outbox;
 use self::residents::Views;
 use self::writer::Writer;
+use crate::api::Ask;
 use crate::api::intake::Arrival;
 use crate::api::{Order, Reply};
 use crate::mind::rules::Rules;
@@ -35,6 +36,8 @@ const PERCEPTS_QUEUED: usize = 2048;
 /// A large percept counts as one for each of this many bytes.
 const BYTES_PER_PERCEPT: usize = 8192;
 
+/// How many questions may wait for an advisor. More are dropped.
+const ASKS_QUEUED: usize = 1024;
 const MIB: usize = 1 << 20;
 
 enum Input {
@@ -96,6 +99,7 @@ struct Shared {
     position: Mutex<Position>,
     /// Signalled when the chores change.
     chores: watch::Sender<()>,
+    asks: (tokio::sync::mpsc::Sender<Ask>, tokio::sync::Mutex<tokio::sync::mpsc::Receiver<Ask>>),
 }
 
 #[derive(Clone)]
@@ -115,11 +119,13 @@ impl Engine {
         let (journal, batch) = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
         let progress = batch.read(|rows| rows.progress())?;
         let position = Position::new(&progress, 0);
+        let (asks, to_ask) = tokio::sync::mpsc::channel(ASKS_QUEUED);
         let shared = Arc::new(Shared {
             outbox: Outbox::new(store.clone(), batch.next_event(), progress.published),
             store,
             rules: Mutex::new(rules),
             chores: watch::Sender::new(()),
+            asks: (asks, to_ask.into()),
             views: Views::default(),
             position: Mutex::new(position),
         });
@@ -173,6 +179,11 @@ impl Engine {
     pub async fn finish_chores(&self, queue: usize, before: u64) -> Result<()> {
         _ = self.inputs.send(Input::ChoresDone { queue, before });
         self.flush().await
+    }
+
+    /// Waits for a mind to have a question for an advisor.
+    pub async fn next_ask(&self) -> Option<Ask> {
+        self.shared.asks.1.lock().await.recv().await
     }
 
     pub fn outbox(&self) -> &Outbox {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::{Position, Shared};
+use crate::api::Ask;
 use crate::api::Reply;
 use crate::mind::Outcome;
 use crate::mind::terms::UserId;
@@ -71,13 +72,14 @@ impl Writer {
         }
     }
 
-    fn commit(&mut self, Commit { batch, effects, position }: Commit) -> Result<()> {
+    fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
         if batch.is_some() {
             self.journal.commit(batch.as_ref())?;
         }
         // Views come first, so that whoever sees an event or a reply finds it in the next query.
-        for (user, outcome) in &effects.outcomes {
+        for (user, outcome) in &mut effects.outcomes {
             self.shared.views.absorb(user, outcome);
+            Ask::all_in(user, outcome).for_each(|ask| _ = self.shared.asks.0.try_send(ask));
         }
         batch.into_iter().for_each(|batch| self.shared.outbox.push(batch.into_events()));
         let before = std::mem::replace(&mut *self.shared.position.lock(), position.clone());

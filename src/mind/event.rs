@@ -29,6 +29,9 @@ vocabulary! {
         Reopened = "reopened",
 Stalled = "stalled",
         Touched = "touched",
+        NeedsDetail = "needs_detail",
+        MergeSuggested = "merge_suggested",
+        Merged = "merged",
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Incoming {
     holders: [BTreeSet<u64>; Tie::ALL.len()],
     /// The progress of the open children, summed, in millionths.
     pub progress: u64,
+    /// How many of the open children are out of view.
+    pub folded: u64,
     /// The deadlines of the goals that it blocks.
     dues: BTreeSet<(Horizon, Timestamp, u64)>,
 }
@@ -146,6 +148,7 @@ impl Index {
             incoming.holders[link.tie as usize].insert(goal.number);
             if link.tie == Tie::ChildOf {
                 incoming.progress += goal.progress.millionths();
+                incoming.folded += u64::from(goal.is_folded());
             } else if link.tie == Tie::Requires {
                 incoming
                     .dues
@@ -172,6 +175,7 @@ impl Index {
             incoming.holders[link.tie as usize].remove(&goal.number);
             if link.tie == Tie::ChildOf {
                 incoming.progress -= goal.progress.millionths();
+                incoming.folded -= u64::from(goal.is_folded());
             } else if link.tie == Tie::Requires {
                 goal.pressure()
                     .each()

@@ -88,6 +88,9 @@ impl Metrics {
     }
 
     fn count_closing(&mut self, goal: &Goal, sign: i64) {
+        if goal.merged_into().is_some() {
+            return self.count_goal(goal, 0, -sign);
+        }
         self.count_goal(goal, if goal.state == GoalState::Completed { 1 } else { 2 }, sign);
         if goal.state == GoalState::Completed {
             self.count_goal(

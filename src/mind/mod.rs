@@ -6,6 +6,7 @@
 pub mod arbiter;
 pub mod attention;
 pub mod briefing;
+pub mod consolidation;
 pub mod event;
 pub mod files;
 pub mod goal;
@@ -39,6 +40,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::arbiter::Queues;
+use self::consolidation::protocol::Request;
 use self::event::Event;
 use self::files::{Filed, Place};
 use self::goal::Goal;
@@ -114,6 +116,8 @@ pub struct Outcome {
     pub seen: Option<(Id, Id)>,
     /// The last of them has the `userseq` in `head`.
     pub events: Vec<Event>,
+    /// For an advisor. They are not stored: a question that is lost is asked again, or does not matter.
+    pub asks: Vec<Request>,
 }
 
 impl Outcome {
@@ -122,7 +126,7 @@ impl Outcome {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct GoalChange {
     pub before: Option<Arc<Goal>>,
     pub after: Arc<Goal>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::attention::AttentionRules;
+use super::consolidation::ConsolidationRules;
 use super::goal::{Horizon, Origin};
 use super::labels::Labels;
 use super::limits::Limits;
@@ -27,6 +28,7 @@ pub struct Rules {
     pub motivation: MotivationRules,
     pub attention: AttentionRules,
     pub predictions: PredictionRules,
+    pub consolidation: ConsolidationRules,
     pub values: ValueRules,
     pub policy: Arc<Policy>,
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Outcome;
 use super::attention::Attention;
+use super::consolidation::Bookmarks;
 use super::goal::{Goal, GoalState, Horizon, Origin};
 use super::hobby::Hobby;
 use super::metrics::Metrics;
@@ -38,6 +39,9 @@ sparse! {
         pub wake_at: Option<Timestamp> as "w",
         /// Like `wake_at`, for the timers that wait until the percepts of their time have been read.
         pub check_at: Option<Timestamp> as "k",
+        /// When anyone but the daemon last changed it.
+        pub stirred_at: Timestamp as "u",
+        pub consolidate_at: Option<Timestamp> as "o",
         pub focus_changes: u64 as "fc",
         pub focused_at: Timestamp as "fa",
         /// The fingerprint of the policy that last judged its goals.
@@ -119,6 +123,7 @@ parts! {
     urges: Urges,
     attention: Attention,
     expectations: Expectations,
+    bookmarks: Bookmarks,
 }
 
 pub trait PartWriter {

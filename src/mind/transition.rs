@@ -75,6 +75,7 @@ impl Announcement {
 }
 
 /// A change that is held back because it may yet lead to a change of state, which says more.
+#[derive(Clone)]
 pub struct Unannounced {
     was: Arc<Goal>,
     pub why: Why,

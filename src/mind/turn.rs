@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::consolidation::protocol::Request;
 use super::event::{Event, IntentionVerb};
 use super::files::{Filed, Place};
 use super::goal::Goal;
@@ -83,6 +84,7 @@ pub struct Turn<'a> {
     pub(super) hobbies: Vec<Arc<Hobby>>,
     pub(super) seen: Option<(Id, Id)>,
     pub(super) audited: Vec<AuditEntry>,
+    pub(super) asks: Vec<Request>,
     pub(super) filed: BTreeMap<Place, Filed>,
     /// The policy has changed, so the gate judges goals that have not.
     pub(super) regating: bool,
@@ -114,6 +116,7 @@ impl<'a> Turn<'a> {
             seen: None,
             audited: Vec::new(),
             filed: BTreeMap::new(),
+            asks: Vec::new(),
             regating: false,
             to_judge: BTreeSet::new(),
             unsettled: false,
@@ -141,8 +144,12 @@ impl<'a> Turn<'a> {
         self.open(self.mind.index.number(id)?)
     }
 
-    /// A goal, open or closed.
+    /// A goal, open or closed. The id of one that was merged leads to the goal that it lives on in.
     pub(super) fn find(&self, id: &Id) -> Option<Arc<Goal>> {
+        std::iter::successors(self.find_unmerged(id), |goal| self.find_unmerged(goal.merged_into()?)).last()
+    }
+
+    pub(super) fn find_unmerged(&self, id: &Id) -> Option<Arc<Goal>> {
         if let Some(open) = self.open_by_id(id) {
             return Some(open.clone());
         }
@@ -253,14 +260,19 @@ impl<'a> Turn<'a> {
         let parts = (!parts.is(&self.parts_before)).then(|| (self.parts_before.clone(), parts.clone()));
         let touched =
             !self.changed.is_empty() || !self.hobbies.is_empty() || !self.filed.is_empty() || parts.is_some();
+        if touched && self.speaker.actor != Actor::Arbiter && !self.erased {
+            self.stir();
+        }
+        let touched = touched || !self.asks.is_empty();
         if !self.changed.is_empty() {
             self.mind.state.head.policy = self.world.rules.policy.fingerprint;
         }
         if touched || self.vacancy || self.mind.state.head != self.head_before {
             self.mind.state.head.wake_at = self.next_wake();
             let neglect = self.mind.index.next_check().map(|(at, _)| at);
-            self.mind.state.head.check_at =
-                neglect.into_iter().chain(self.mind.state.parts.expectations.next_close()).min();
+            let State { head, parts, .. } = &mut self.mind.state;
+            let cycle = head.consolidate_at.filter(|_| parts.bookmarks.pass.is_none());
+            head.check_at = [neglect, cycle, parts.expectations.next_close()].into_iter().flatten().min();
         }
         let (state, epoch) = (&mut self.mind.state, self.world.epoch);
         // In any epoch but the first, a user's events begin with a reset.
@@ -285,6 +297,7 @@ impl<'a> Turn<'a> {
             parts,
             audited: self.audited,
             filed: self.filed.into_values().collect(),
+            asks: self.asks,
             goals: self.changed.into_values().collect(),
             hobbies: self.hobbies,
             history: self.history,
@@ -292,6 +305,42 @@ impl<'a> Turn<'a> {
             seen: self.seen,
             events: self.announcements.into_iter().map(|it| it.into_event(lens)).collect(),
         }
+    }
+
+    /// Does some work, or if it is refused none of it, and keeps what the turn did before.
+    pub(super) fn attempt<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (head, parts) = (self.mind.state.head, self.mind.state.parts.clone());
+        let maps = (
+            self.changed.clone(),
+            self.closed.clone(),
+            self.unannounced.clone(),
+            self.closures.clone(),
+            self.filed.clone(),
+        );
+        let pending = (self.stale.clone(), self.to_judge.clone());
+        let lengths = [
+            self.announcements.len(),
+            self.history.len(),
+            self.audited.len(),
+            self.hobbies.len(),
+            self.asks.len(),
+        ];
+        let result = work(self);
+        if result.is_err() {
+            (self.mind.state.head, self.mind.state.parts) = (head, parts);
+            for (number, change) in std::mem::take(&mut self.changed) {
+                let was = maps.0.get(&number).map(|it| &it.after).or(change.before.as_ref());
+                self.mind.place(number, was, self.world.rules, self.world.now);
+            }
+            (self.changed, self.closed, self.unannounced, self.closures, self.filed) = maps;
+            (self.stale, self.to_judge) = pending;
+            self.announcements.truncate(lengths[0]);
+            self.history.truncate(lengths[1]);
+            self.audited.truncate(lengths[2]);
+            self.hobbies.truncate(lengths[3]);
+            self.asks.truncate(lengths[4]);
+        }
+        result
     }
 
     /// Puts the mind back as it was, and begins afresh.

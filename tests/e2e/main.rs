@@ -1,5 +1,6 @@
 //! The real binary against a real nats-server, which each test starts on a port of its own.
 
+mod advisor;
 mod cli;
 mod connection;
 mod contract;

@@ -4,10 +4,12 @@
 mod arbiter;
 mod attention;
 mod consent;
+mod consolidation;
 mod gate;
 mod gate_properties;
 mod graph;
 mod lifecycle;
+mod merging;
 mod motivation;
 mod over_time;
 mod percepts;

@@ -25,14 +25,14 @@ fn act(sim: &mut Sim, random: &mut Rng, pinned: &mut BTreeSet<String>) -> Value 
         _ => json!({"priority": random.f64()}),
     };
     fields["goal_id"] = a.into();
-    match random.u8(..19) {
+    match random.u8(..21) {
         0..3 => sim.command(actor, "goal.create", with(fields, json!({"title": format!("goal {a}")}))),
         3..5 => sim.command(actor, "goal.update", fields),
         5 => sim.command(actor, "goal.pause", json!({"goal_id": a, "until": random.bool().then_some(later)})),
         6..10 => {
             let verb = pick(random, "activate resume resume complete drop reopen reopen reopen");
             if ["activate", "resume"].contains(&verb) && ["user", "operator"].contains(&actor) {
-                pinned.insert(a.to_string());
+                pinned.extend(sim.goal(&a.to_string())["goal_id"].as_str().map(str::to_owned));
             }
             sim.command(actor, &format!("goal.{verb}"), json!({"goal_id": a}))
         }
@@ -52,6 +52,8 @@ fn act(sim: &mut Sim, random: &mut Rng, pinned: &mut BTreeSet<String>) -> Value 
             )
         }
         15 => sim.command(actor, "intention.claim", json!({"worker": a})),
+        17 => sim.command(actor, "goal.merge", json!({"goal_id": a, "into": b})),
+        18 => sim.command(actor, "goal.unmerge", json!({"goal_id": a})),
         16 => sim.command(actor, "facts.set", json!({"facts": {"n": a % 3}})),
         _ => {
             sim.pass(pick(random, "1m 3h 1d 9d"));
@@ -105,32 +107,7 @@ fn check(goals: &[Value], edges: &[Value], pinned: &BTreeSet<String>) {
         assert!(parent["origin"] != "user" || child["origin"] == "user");
     }
 
-    // Goals can be finished one by one: nothing waits for itself.
-    let (mut started, mut done) = (BTreeSet::new(), BTreeSet::new());
-    for _ in 0..2 * goals.len() {
-        for (id, goal) in &by_id {
-            let to_here = |relation| {
-                pairs(relation).filter(|(_, to)| to == goal).map(|(from, _)| text(from, "goal_id"))
-            };
-            if !started.contains(id)
-                && to_here("blocks").all(|it| done.contains(it))
-                && to_here("decomposes_into").all(|it| started.contains(it))
-            {
-                started.insert(*id);
-            }
-            let mut children = pairs("decomposes_into").filter(|(from, _)| from == goal);
-            if !done.contains(id)
-                && started.contains(id)
-                && children.all(|(_, child)| done.contains(text(child, "goal_id")))
-            {
-                done.insert(*id);
-            }
-        }
-        if done.len() == goals.len() {
-            break;
-        }
-    }
-    assert_eq!(done.len(), goals.len(), "a deadlock");
+    assert_no_deadlock(goals, edges);
 
     for (name, cap) in CAPS {
         let seated = active.iter().filter(|goal| lane(goal) == name).count();
@@ -149,6 +126,33 @@ fn check(goals: &[Value], edges: &[Value], pinned: &BTreeSet<String>) {
             assert!(opposed || !is_displaced, "a secondary goal keeps out {goal}");
         }
     }
+}
+
+/// Goals can be finished one by one: nothing waits for itself.
+pub fn assert_no_deadlock(goals: &[Value], edges: &[Value]) {
+    let (mut started, mut done) = (BTreeSet::new(), BTreeSet::new());
+    for _ in 0..2 * goals.len() {
+        for id in goals.iter().map(|goal| text(goal, "goal_id")) {
+            let ends = |relation: &'static str, here: &'static str, there: &'static str| {
+                edges
+                    .iter()
+                    .filter(move |it| it["relation"] == relation && it[here] == id)
+                    .map(move |it| text(it, there))
+            };
+            if ends("blocks", "to", "from").all(|it| done.contains(it))
+                && ends("decomposes_into", "to", "from").all(|it| started.contains(it))
+            {
+                started.insert(id);
+            }
+            if started.contains(id) && ends("decomposes_into", "from", "to").all(|it| done.contains(it)) {
+                done.insert(id);
+            }
+        }
+        if done.len() == goals.len() {
+            return;
+        }
+    }
+    assert!(goals.is_empty(), "a deadlock");
 }
 
 fn check_agreement(sim: &mut Sim, goal: &Value) {

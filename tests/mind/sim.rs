@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use intentd::api::intake::Arrival;
-use intentd::api::{Call, Request};
+use intentd::api::{Ask, Call, Request};
 use intentd::mind::rules::Rules;
 use intentd::mind::terms::UserId;
 use intentd::mind::{Lens, Mind, Outcome, Scope, World};
@@ -19,6 +19,8 @@ pub struct Sim {
     pub now: Timestamp,
     /// Each is the event's `data`, with its name under `type`.
     pub events: Vec<Value>,
+    /// The questions that wait for an advisor.
+    pub asks: Vec<Ask>,
     rules: Rules,
     user: UserId,
     journal: Journal,
@@ -61,12 +63,24 @@ impl Sim {
         let mut progress = Progress::default();
         batch.turn_buckets(&mut progress, now, span("7d"));
         let mind = Mind::new(batch.read(|rows| rows.state(&user, 1)).unwrap(), &rules, now);
-        Self { mind, now, events: Vec::new(), rules, user, journal, batch, progress, percepts: 0, _dir: dir }
+        Self {
+            mind,
+            now,
+            events: Vec::new(),
+            asks: Vec::new(),
+            rules,
+            user,
+            journal,
+            batch,
+            progress,
+            percepts: 0,
+            _dir: dir,
+        }
     }
 
     fn step<T>(&mut self, work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome)) -> T {
         let (now, rules) = (self.now, &self.rules);
-        let (result, outcome) = self.batch.read(|rows| {
+        let (result, mut outcome) = self.batch.read(|rows| {
             let archive = StoredArchive::new(Some(rows), &self.user);
             let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
             let world = |archive| World {
@@ -83,6 +97,7 @@ impl Sim {
             archive.lend(|_| result).unwrap()
         });
         self.batch.save(&self.user, &outcome).unwrap();
+        self.asks.extend(Ask::all_in(&self.user, &mut outcome));
         if let Some((source, id)) = &outcome.seen {
             self.batch.remember(&self.progress, &self.user, ["percept", source, id], now, &()).unwrap();
         }
@@ -184,6 +199,21 @@ impl Sim {
     pub fn deliver(&mut self, address: &str, body: &[u8]) {
         let arrival = Arrival::read(address, body.to_vec().into(), None, 1, &self.rules);
         self.step(|mind, world| ((), arrival.take_effect(mind, world)));
+    }
+
+    /// Runs a cycle of consolidation, and returns the last question of this kind that it asks.
+    pub fn consolidate(&mut self, task: &str) -> Option<Ask> {
+        self.asks.clear();
+        self.must("operator", "consolidation.run", json!({}));
+        self.asks.iter().rfind(|ask| ask.request.task().as_str() == task).cloned()
+    }
+
+    /// Answers as an advisor would. What does not fit counts as no answer.
+    pub fn advise(&mut self, ask: &Ask, answer: Value) {
+        let order = ask.answered(answer.to_string().as_bytes(), &self.rules.limits).ok();
+        if let Some(order) = order.or_else(|| ask.unanswered()) {
+            self.step(|mind, world| order.carry_out(mind, world));
+        }
     }
 
     pub fn goal(&mut self, id: &str) -> Value {

@@ -150,6 +150,24 @@ pub fn serve(url: Option<&str>, dir: &Path, settings: &[String]) -> Process {
     Process::spawn(&mut command, &dir.join("log"))
 }
 
+/// `intentd advisor` with these flags, once it is ready.
+pub async fn advisor(rig: &Rig, flags: &[&str]) -> Process {
+    let mut command = intentd();
+    // For downloading a model.
+    command.envs(
+        ["HOME", "XDG_CACHE_HOME", "HF_ENDPOINT", "SSL_CERT_FILE"]
+            .into_iter()
+            .filter_map(|it| Some((it, std::env::var_os(it)?))),
+    );
+    command
+        .args(["advisor", "--server", &rig.broker.url()])
+        .args(flags)
+        .env("INTENTD_ADVISOR__CHAT__API_KEY", "key");
+    let advisor = Process::spawn(&mut command, &rig.dir.path().join("advisor.log"));
+    advisor.logged("ready").await;
+    advisor
+}
+
 /// A client that knows only the wire contract.
 #[derive(Clone)]
 pub struct Api {

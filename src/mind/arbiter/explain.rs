@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seating::{Crowding, Seat};
 use super::{Tier, margin};
+use crate::mind::consolidation::appraisal::Appraisal;
 use crate::mind::goal::view::GoalView;
 use crate::mind::goal::{Cause, Goal, GoalState, Origin, Tie};
 use crate::mind::reading::vocabulary;
@@ -27,6 +28,8 @@ pub struct Explanation {
     terms: Vec<TermView>,
     /// Empty for an intention.
     held_back_by: Vec<Hindrance>,
+    /// Its pleasure, arousal and dominance.
+    appraisal: Appraisal,
     goal: GoalView,
 }
 
@@ -54,6 +57,7 @@ vocabulary! {
         Parent = "parent",
         Schedule = "schedule",
         Sightings = "sightings",
+        Folded = "folded",
         QuietHours = "quiet_hours",
     }
 }
@@ -104,7 +108,14 @@ impl Query for ExplainGoal {
             }
         };
         let summary = format!("{} {standing}{}", scope.provenance(&goal), scope.timing(&goal));
-        Ok(Explanation { summary, arbiter_score: view.arbiter_score, terms, held_back_by, goal: view })
+        Ok(Explanation {
+            summary,
+            arbiter_score: view.arbiter_score,
+            terms,
+            held_back_by,
+            appraisal: scope.lens.appraisal(&goal),
+            goal: view,
+        })
     }
 }
 
@@ -192,6 +203,7 @@ impl Scope<'_> {
                 Cause::Review => holds.push(plain(Hold::Review)),
                 Cause::Inactivity => holds.push(plain(Hold::Inactivity)),
                 Cause::Schedule => holds.push(plain(Hold::Schedule)),
+                Cause::Folded => holds.push(plain(Hold::Folded)),
                 Cause::Sightings => holds.push(plain(Hold::Sightings)),
                 Cause::QuietHours | Cause::Arbiter => {}
             }

@@ -38,7 +38,7 @@ impl Queues {
         if goal.is_active() {
             return self.seated.push(standing);
         }
-        if standing.tier == Tier::Secondary {
+        if standing.tier == Tier::Secondary && !goal.is_folded() {
             self.backlog.insert(number);
         }
         if goal.obstacle().is_none() {

@@ -51,6 +51,7 @@ impl Lens<'_> {
 
     pub fn standing(&self, goal: &Goal) -> Standing {
         let appeal = self.appeal(goal);
+        let fading = if goal.is_dormant() { self.rules.consolidation.dormant_priority.get() } else { 1.0 };
         Standing {
             number: goal.number,
             lane: goal.lane(),
@@ -58,10 +59,8 @@ impl Lens<'_> {
             pinned: goal.pinned_until.is_some(),
             is_exclusive: self.is_exclusive(goal) || goal.linked(Tie::ConflictsWith).next().is_some(),
             is_alert: goal.is_alert(),
-            priority: match goal.details.priority {
-                Some(given) => given.get().max(self.floor(goal)),
-                None => self.priority(goal).get(),
-            },
+            priority: (self.priority(goal).get() * fading)
+                .max(if fading < 1.0 || goal.details.priority.is_some() { self.floor(goal) } else { 0.0 }),
             // Each further goal that it helps closes half of what is left.
             importance: 1.0 - 0.5_f64.powi(goal.derived.furthers.min(32) as i32),
             feasibility: goal.pursuit.feasibility(),
@@ -84,14 +83,18 @@ impl Lens<'_> {
     pub fn terms(&self, standing: &Standing) -> [Term; 8] {
         let weights = &self.rules.arbiter.weights;
         let term = |name, weight: Score, value| Term { name, weight: weight.get(), value };
+        // A trait at either extreme makes its term weigh half as much more, or less.
+        let traits = &self.profile().personality;
+        let by =
+            |character: Score, term: Term| Term { weight: term.weight * (0.5 + character.get()), ..term };
         let load = if standing.tier == Tier::Secondary { self.load() } else { 0.0 };
         [
             term("priority", weights.priority, standing.priority),
-            term("urgency", weights.urgency, self.urgency(standing)),
+            by(traits.conscientiousness, term("urgency", weights.urgency, self.urgency(standing))),
             term("signals", weights.signals, standing.signal.level(self.now, self.rules.percepts.half_life)),
-            term("importance", weights.importance, standing.importance),
-            term("feasibility", weights.feasibility, standing.feasibility),
-            term("emotion", weights.emotion, self.emotion(standing)),
+            by(traits.openness, term("importance", weights.importance, standing.importance)),
+            by(traits.neuroticism, term("feasibility", weights.feasibility, standing.feasibility)),
+            by(traits.agreeableness, term("emotion", weights.emotion, self.emotion(standing))),
             term("personality", weights.personality, standing.fit),
             term("load", weights.load, 1.0 - load),
         ]

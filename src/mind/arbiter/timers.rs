@@ -55,11 +55,18 @@ impl Turn<'_> {
         self.check_for_neglect();
         self.close_windows();
         self.act_on_urges();
+        self.consolidate_if_due();
         if self.mind.state.head.rerank_at.is_some_and(|at| at <= now) {
             self.rerank();
         }
         (self.unsettled, self.vacancy) = (true, true);
         Ok(())
+    }
+
+    /// Moves a goal to the place in its queue that its score of now gives it.
+    pub(in crate::mind) fn rescore(&mut self, number: u64) {
+        let lens = Lens { state: &self.mind.state, rules: self.world.rules, now: self.world.now };
+        self.mind.queues.update(number, lens.state.goals().get(&number).map(|goal| &**goal), lens);
     }
 
     /// Ranks all waiting goals by their scores of now, and works out when those will next drift.
@@ -93,8 +100,12 @@ impl Turn<'_> {
                 .ceil_to_second()
         });
         let parts = &self.mind.state.parts;
-        let motives =
-            [parts.attention.next_cycle_at, parts.urges.next_wake(), self.lens().next_stale_question()];
+        let motives = [
+            parts.attention.next_cycle_at,
+            parts.urges.next_wake(),
+            parts.bookmarks.pass.map(|pass| pass.goes_on_at),
+            self.lens().next_stale_question(),
+        ];
         let head = &mut self.mind.state.head;
         if !contested {
             head.rerank_at = None;

@@ -70,6 +70,8 @@ sparse! {
     pub struct Attention {
         ..
         pub cycles: u64 as "n",
+        /// The last cycle whose observations an advisor has been shown.
+        pub recognized: u64 as "r",
         pub last_cycle_at: Timestamp as "l",
         /// Set while something has yet to compete.
         pub next_cycle_at: Option<Timestamp> as "t",
@@ -104,6 +106,8 @@ pub struct Candidate {
     features: Features,
     score: Score,
     admitted: bool,
+    /// The policy keeps it from any model elsewhere.
+    private: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -139,7 +143,7 @@ impl Weights {
 
     fn candidate(&self, kind: CandidateKind, id: &Id, text: &str, features: Features) -> Candidate {
         let (text, score) = (shortened(text, TEXT_CHARS).into(), self.score(&features));
-        Candidate { kind, id: id.clone(), text, features, score, admitted: false }
+        Candidate { kind, id: id.clone(), text, features, score, admitted: false, private: false }
     }
 }
 
@@ -162,9 +166,11 @@ impl Turn<'_> {
         id: &Id,
         text: &str,
         mut features: Features,
+        private: bool,
     ) {
         features.extend(self.lens().bearing(text));
-        let candidate = self.lens().attention_weights().candidate(kind, id, text, features);
+        let candidate =
+            Candidate { private, ..self.lens().attention_weights().candidate(kind, id, text, features) };
         let waiting = &mut self.call_for_attention().waiting;
         waiting.insert(waiting.partition_point(|it| it.score >= candidate.score), candidate);
         waiting.truncate(MOST_WAITING);
@@ -184,7 +190,28 @@ impl Turn<'_> {
             (Feature::Confidence, 1.0),
             (Feature::OperatorPriority, goal.details.priority.map_or(0.0, Score::get)),
         ]);
-        self.notice(CandidateKind::Stall, &goal.id, &goal.title, features);
+        self.notice(CandidateKind::Stall, &goal.id, &goal.title, features, false);
+    }
+
+    /// The last few that no advisor has been shown, oldest first, and whether each is private.
+    pub(in crate::mind) fn unrecognized_observations(&self, most: usize) -> Vec<(Text, bool)> {
+        let attention = &self.mind.state.parts.attention;
+        let numbers = (attention.recognized + 1..=attention.cycles).rev().take(CYCLES_KEPT as usize);
+        let candidates = numbers
+            .filter_map(|number| self.fetch([number % CYCLES_KEPT, 0]))
+            .flat_map(|it: Cycle| it.candidates);
+        let observations =
+            candidates.filter(|it| it.kind == CandidateKind::Observation).map(|it| (it.text, it.private));
+        let mut observations: Vec<_> = observations.take(most).collect();
+        observations.reverse();
+        observations
+    }
+
+    pub(in crate::mind) fn mark_observations_recognized(&mut self) {
+        let attention = &mut self.mind.state.parts.attention;
+        if attention.recognized < attention.cycles {
+            attention.edit().recognized = attention.cycles;
+        }
     }
 
     /// Runs a cycle, if one is due.

@@ -7,6 +7,7 @@ use super::Features;
 use crate::mind::event::{Event, Notice};
 use crate::mind::goal::services::Proposal;
 use crate::mind::goal::{GoalState, Kind, Origin};
+use crate::mind::labels::Labels;
 use crate::mind::motivation::Trigger;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::vocabulary;
@@ -56,6 +57,8 @@ sparse! {
         /// Its investigation, once it has won attention.
         pub goal_id: Option<Id>,
         pub belief_id: Option<Id>,
+        /// Of the percept that raised it. Its goal has them too.
+        pub life_areas: Labels,
     }
 }
 
@@ -81,6 +84,7 @@ impl Turn<'_> {
         (source, source_id): (QuestionSource, &Id),
         subject: &str,
         belief_id: Option<Id>,
+        life_areas: Labels,
         mut features: Features,
     ) {
         let subject = Text::from(shortened(subject, SUBJECT_CHARS));
@@ -97,8 +101,12 @@ impl Turn<'_> {
             }
             return;
         }
-        let matter =
-            Matter { origin: Some(Origin::Curiosity), title: Some(subject.clone()), ..Matter::default() };
+        let matter = Matter {
+            origin: Some(Origin::Curiosity),
+            title: Some(subject.clone()),
+            inherited_areas: life_areas.clone(),
+            ..Matter::default()
+        };
         let is_blocked = || self.evaluate(&[Target::CuriositySignal], &matter).0.decision == Decision::Block;
         // More news of what is being looked into is no new puzzle.
         let is_related = || {
@@ -133,6 +141,7 @@ impl Turn<'_> {
             features,
             goal_id: None,
             belief_id,
+            life_areas,
         };
         self.tell_of_question(Notice::QuestionRaised, &question, None);
         self.call_for_attention().questions.push(question);
@@ -155,16 +164,17 @@ impl Turn<'_> {
         let proposal = Proposal {
             description: Some(question.text.clone()),
             kind: Some(Kind::Investigation),
+            life_areas: question.life_areas.to_vec().into(),
             created_by_reference: Some((&**id).into()),
             ..Proposal::new(title(&question.subject).into())
         };
         let why = Why::new(Actor::CuriosityEngine, "its question won attention");
         match self.as_curiosity(|turn| turn.admit(proposal, score.get(), why)) {
-            Ok(Ok(goal_id)) => {
+            Ok(goal_id) => {
                 self.mind.state.parts.attention.edit().questions[at].goal_id = Some(goal_id);
                 self.mind.state.parts.metrics.edit().curiosity.questions_admitted += 1;
             }
-            _ => self.close_question(id, QuestionEnd::Dropped),
+            Err(_) => self.close_question(id, QuestionEnd::Dropped),
         }
     }
 

@@ -68,7 +68,7 @@ impl Search {
 
 impl Turn<'_> {
     /// Checks the graph around a goal that just gained links or was reopened.
-    pub(super) fn check_graph(&self, goal: &Goal) -> Result<()> {
+    pub(in crate::mind) fn check_graph(&self, goal: &Goal) -> Result<()> {
         let is_leaf = goal.links.len() <= 1 && self.mind.index.incoming(&goal.id).is_none();
         let nodes = [Node::Start(goal.number), Node::Done(goal.number)];
         if !is_leaf && let Some(cycle) = nodes.into_iter().find_map(|node| self.cycle(node)) {

@@ -138,10 +138,22 @@ impl Turn<'_> {
         if let Some(goal) = same {
             return self.reinforce(goal, draft, finish).map(Formed::Reinforced);
         }
-        match self.closure(&draft.title).and_then(|closure| self.objection(closure, &draft)) {
+        let closure = self.closure(&draft.title);
+        let is_in_place =
+            |it: &&Closure| draft.id.is_none() && (draft.parent.is_none() || draft.parent == it.parent);
+        let heir = closure.as_ref().filter(is_in_place).and_then(|it| self.heir(it));
+        if let Some(goal) = heir.filter(|goal| !draft.is_apart_from(goal.horizon, goal.window)) {
+            return self.reinforce(goal, draft, finish).map(Formed::Reinforced);
+        }
+        match closure.and_then(|closure| self.objection(closure, &draft)) {
             Some(objection) => Ok(objection),
             None => self.create(draft, why, finish).map(Formed::Created),
         }
+    }
+
+    /// The open goal that a merged one lives on in.
+    pub(in crate::mind) fn heir(&self, closure: &Closure) -> Option<Arc<Goal>> {
+        closure.merged.then(|| self.find(&closure.goal_id)).flatten().filter(|goal| goal.is_open())
     }
 
     /// The open goals that say the same as `title`, oldest first.
@@ -151,7 +163,7 @@ impl Turn<'_> {
     }
 
     /// "Book flights" under one trip is not "Book flights" under another.
-    pub(super) fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
+    fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
         let mut same = self.titled(&draft.title).filter(|goal| {
             !draft.is_apart_from(goal.horizon, goal.window)
                 && !draft.recurrence.as_ref().is_some_and(|it| it.is_apart_from(goal))
@@ -221,6 +233,7 @@ impl Turn<'_> {
             links: Vec::new(),
             derived: Default::default(),
             pursuit: Default::default(),
+            grain: Default::default(),
             clock: Default::default(),
             noted: Default::default(),
             gate: Gate { from_curiosity: draft.stimulus.curious_about.is_some(), ..Gate::default() }.into(),
@@ -341,6 +354,7 @@ impl Turn<'_> {
     ) -> Result<Arc<Goal>> {
         let had = |link| old.as_ref().is_some_and(|old| old.links.contains(link));
         let gained_links = !new.links.iter().all(had);
+        self.unfold_around(&new);
         let new = self.record(old, new, why);
         if gained_links {
             self.check_graph(&new)?;
@@ -384,7 +398,7 @@ impl Window {
 
 impl Details {
     /// Takes on what `newer` states, and keeps the rest.
-    fn update(&mut self, newer: Self) {
+    pub(in crate::mind) fn update(&mut self, newer: Self) {
         self.description = newer.description.or(self.description.take());
         self.priority = newer.priority.or(self.priority);
         self.tags = self.tags.with(&newer.tags);

@@ -64,7 +64,7 @@ impl Query for GetGraph {
         let states = self.state.unwrap_or(States::Open);
         // An edge is shown only if its other end is among the nodes of some page.
         let is_node =
-            |id: &Id| states == States::All || scope.require(id).is_ok_and(|goal| states.include(goal.state));
+            |id: &Id| states == States::All || scope.find_unmerged(id).is_some_and(|goal| states.show(&goal));
         let mut page = Page::new(self.limit, scope.room)?;
         let mut edges = Vec::new();
         scope.walk(states, position(self.cursor.as_ref())?, &mut page, |goal, page| {

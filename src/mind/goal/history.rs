@@ -70,6 +70,8 @@ sparse! {
         pub vetoed: bool,
         /// The policy blocked it.
 pub blocked: bool,
+        /// It lives on in another goal.
+        pub merged: bool,
 pub window: Window,
         pub parent: Option<Id>,
     }

@@ -24,6 +24,7 @@ impl Goal {
             life_areas: self.life_areas(),
             due_at: self.deadline(),
             alert: self.is_alert(),
+            folds: self.grain.folds || self.is_folded(),
             lineage: self.gate.lineage.clone(),
             pressed_by: self.derived.pressed_by,
         }
@@ -57,6 +58,7 @@ impl Heritage {
             life_areas: self.life_areas.with(&other.life_areas),
             due_at: self.due_at.into_iter().chain(other.due_at).min(),
             alert: self.alert || other.alert,
+            folds: self.folds && other.folds,
             lineage: self.lineage,
             pressed_by: self.pressed_by.join(other.pressed_by),
         }
@@ -80,7 +82,7 @@ impl Turn<'_> {
                 .map_or(inherited.pressed_by, |incoming| inherited.pressed_by.join(incoming.pressure())),
             inherited,
             overdue: goal.window.due_at().is_some_and(|due| due <= now),
-            has_open_children: holders(Tie::ChildOf) > 0,
+            has_open_children: holders(Tie::ChildOf) > incoming.map_or(0, |incoming| incoming.folded),
             open_blockers: open(Tie::Requires).map(|blocker| blocker.id.clone()).collect(),
             furthers: holders(Tie::Requires) + helped,
             not_started: (goal.horizon == Horizon::Task || goal.pursuit.series.is_some())
@@ -105,6 +107,7 @@ impl Turn<'_> {
         if stayed.is_none_or(|old| {
             old.links != new.links
                 || old.progress != new.progress
+                || old.is_folded() != new.is_folded()
                 || !new.links.is_empty() && old.pressure() != new.pressure()
         }) {
             let links = old.iter().flat_map(|old| &old.links).chain(&new.links);
@@ -159,7 +162,11 @@ impl Turn<'_> {
                 Why::arbiter("its origin, tier or life areas changed")
             }
             _ if old.is_workable() != new.is_workable() && new.is_workable() => {
-                Why::arbiter("its steps are all closed")
+                Why::arbiter(if new.grain.folds {
+                    "its steps are folded away"
+                } else {
+                    "its steps are all closed"
+                })
             }
             _ if old.progress != new.progress => {
                 Why::arbiter("its progress follows its children").routine(true)
@@ -205,6 +212,7 @@ impl Lens<'_> {
                 Some(start) => format!("it starts on {}", show(start)).into(),
                 None => "its parent's time has not come".into(),
             },
+            Cause::Folded => "it is detail of a goal whose deadline is far off".into(),
             Cause::Inactivity => "it stalled and nothing has touched it since".into(),
             Cause::Sightings => "its pattern has not been seen often enough".into(),
             Cause::QuietHours => "these are quiet hours".into(),
@@ -223,6 +231,7 @@ fn lifted(cause: Cause) -> &'static str {
         Cause::Parent => "its parent is no longer on hold",
         Cause::Blocker => "it is no longer blocked",
         Cause::Schedule => "its time has come",
+        Cause::Folded => "it is back in view",
         Cause::Inactivity => "it is moving again",
         Cause::Sightings => "its pattern has been seen often enough",
     }

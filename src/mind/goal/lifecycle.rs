@@ -92,6 +92,7 @@ impl Turn<'_> {
 
     /// Stores a caller's decision, which makes no event if it only repeats an earlier one.
     fn amend(&mut self, old: Arc<Goal>, new: Goal, why: Why) {
+        self.unfold_around(&new);
         let (decided_at, user_decided_at) = (new.decided_at, new.user_decided_at);
         if new == (Goal { decided_at, user_decided_at, ..Goal::clone(&old) }) {
             self.put(Some(old), new);
@@ -118,7 +119,7 @@ impl Turn<'_> {
             goal.gate.verdict.must_allow()?;
         }
         let orphans = self.orphans_of(&goal, |_| true);
-        let children = self.mind.index.holders(id, Tie::ChildOf).filter_map(|n| self.open(n));
+        let children = self.mind.index.holders(&goal.id, Tie::ChildOf).filter_map(|n| self.open(n));
         if children.chain(&orphans).any(|child| child.made_by_user()) {
             self.speaker.must_be_user_to("close a goal with open children that the user made")?;
         }
@@ -183,6 +184,7 @@ impl Turn<'_> {
             decided_at: self.speaker.at,
             vetoed,
             blocked: new.decision() == Decision::Block,
+            merged: new.merged_into().is_some(),
             window: new.window,
             parent: new.linked(Tie::ChildOf).next().cloned(),
         });
@@ -215,7 +217,7 @@ impl Turn<'_> {
         if goal.is_open() {
             return Ok(());
         }
-        let along = goal.closed_with.iter().filter_map(|id| self.find(id));
+        let along = goal.closed_with.iter().filter_map(|id| self.find_unmerged(id));
         let along: Vec<_> = along
             .filter(|child| !child.is_open() && child.state_changed_at == goal.state_changed_at)
             .collect();
@@ -225,13 +227,16 @@ impl Turn<'_> {
         self.refuse_blocked()
     }
 
-    fn reopen_one(&mut self, old: Arc<Goal>, why: Why) -> Result<()> {
+    pub(in crate::mind) fn reopen_one(&mut self, old: Arc<Goal>, why: Why) -> Result<()> {
         self.check_capacity()?;
         let mut new = Goal { state: GoalState::Proposed, closed_with: Vec::new(), ..Goal::clone(&old) };
         self.speaker.decides(&mut new);
         if old.state == GoalState::Completed {
             new.progress = Score::default();
             self.count_for_parents(&new, -1);
+        }
+        if old.merged_into().is_some() {
+            new.grain.edit().merge = None;
         }
         self.take_closure(&new.title);
         new.pass_review(self.world.now);

@@ -49,17 +49,22 @@ impl<const ADD: bool> Command for LinkRequest<ADD> {
     }
 
     fn apply(self, turn: &mut Turn<'_>) -> Result<Linked> {
-        let (from, to) = (("from", &self.from), ("to", &self.to));
-        let source = turn.require(from.0, from.1)?;
-        let target = turn.require(to.0, to.1)?;
+        let (source, target) = (turn.require("from", &self.from)?, turn.require("to", &self.to)?);
+        let (from, to) = (("from", &source.id), ("to", &target.id));
+        let opposes = |a: &Goal, b: &Goal| a.linked(Tie::ConflictsWith).any(|id| *id == b.id);
         let (holder, tie, other) = match self.relation {
             Relation::DecomposesInto => (to, Tie::ChildOf, from),
             Relation::Blocks => (to, Tie::Requires, from),
             Relation::Requires => (from, Tie::Requires, to),
             Relation::Enables => (from, Tie::Enables, to),
             Relation::ContributesTo => (from, Tie::ContributesTo, to),
-            // A conflict is mutual, so the younger goal holds it whichever way it is asked for.
-            Relation::ConflictsWith if source.number < target.number => (to, Tie::ConflictsWith, from),
+            // A conflict is mutual, so one end holds it whichever way it is asked for.
+            Relation::ConflictsWith
+                if opposes(&target, &source)
+                    || source.number < target.number && !opposes(&source, &target) =>
+            {
+                (to, Tie::ConflictsWith, from)
+            }
             Relation::ConflictsWith => (from, Tie::ConflictsWith, to),
         };
         let old = turn.require_open(holder.0, holder.1)?;
@@ -84,6 +89,7 @@ impl<const ADD: bool> Command for LinkRequest<ADD> {
 impl Turn<'_> {
     /// Adds a link to a goal that is about to be recorded by [`Turn::revise`].
     pub(super) fn add_link(&self, goal: &mut Goal, tie: Tie, field: &str, other: &Id) -> Result<()> {
+        let other = &self.find(other).map_or(other.clone(), |it| it.id.clone());
         let link = Link { tie, goal: other.clone() };
         if goal.links.contains(&link) {
             return Ok(());

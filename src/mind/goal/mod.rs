@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::clock::Clock;
 use self::dues::Dues;
 use self::history::Noted;
+use super::consolidation::Grain;
 use super::labels::Labels;
 use super::percept::PerceptType;
 use super::pursuit::Pursuit;
@@ -87,6 +88,8 @@ vocabulary! {
         Blocker = "blocker",
         /// It is a task, or an occurrence, whose time has not come.
         Schedule = "schedule",
+        /// It is detail of a goal whose deadline has receded.
+        Folded = "folded",
         /// It stalled, and nothing has touched it since.
 Inactivity = "inactivity",
 /// It is a pattern that has not been seen often enough.
@@ -142,7 +145,8 @@ sparse! {
         pub derived: Derived as "dv",
 pub gate: Rare<Gate> as "g",
 pub pursuit: Rare<Pursuit> as "u",
-pub clock: Clock as "c",
+pub grain: Rare<Grain> as "gr",
+        pub clock: Clock as "c",
 pub noted: Noted as "nt",
         pub reference: Option<Text> as "rf",
         pub trigger_summary: Option<Text> as "ts",
@@ -233,6 +237,8 @@ sparse! {
         pub life_areas: Labels,
         pub due_at: Option<Timestamp>,
         pub alert: bool,
+        /// Its foldable children are out of view.
+        pub folds: bool,
 /// The ancestors that the user has answered for.
 pub lineage: Vec<Edition>,
 pub pressed_by: Dues,
@@ -323,6 +329,7 @@ impl Goal {
             (self.awaits_review(), Cause::Review),
             (!self.derived.open_blockers.is_empty(), Cause::Blocker),
             (self.derived.not_started, Cause::Schedule),
+            (self.is_folded(), Cause::Folded),
             (self.clock.inactive, Cause::Inactivity),
             (self.sightings_needed > 0, Cause::Sightings),
         ];
@@ -372,6 +379,7 @@ impl Goal {
         let objects = [attributes, execution_context].into_iter().flatten();
         self.title.len()
             + self.gate.weight()
+            + self.grain.weight()
             + self.pursuit.weight()
             + texts.chain(labels.into_iter().flat_map(|l| l.iter())).map(|t| t.len() + 8).sum::<usize>()
             + self.links.iter().map(|link| link.goal.len() + 32).sum::<usize>()

@@ -12,7 +12,7 @@ use super::view::GoalView;
 use super::{Goal, GoalState, Horizon, Origin};
 use crate::mind::page::{Items, Page, position};
 use crate::mind::pursuit::plans::Plan;
-use crate::mind::reading::{List, vocabulary};
+use crate::mind::reading::{Flag, List, vocabulary};
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Text};
 use crate::mind::title::searchable;
@@ -27,6 +27,8 @@ const CLOSED_PER_PAGE: usize = 20_000;
 #[serde(deny_unknown_fields)]
 pub struct GetGoal {
     goal_id: Id,
+    /// With `false`, the id of a merged goal gives that goal and its own history, not the one it lives on in.
+    follow_merge: Option<Flag>,
     /// The most history entries to return. The default is 1,000.
     limit: Option<usize>,
     /// The `next_cursor` of the page before.
@@ -47,7 +49,8 @@ impl Query for GetGoal {
     type Reply = GoalWithHistory;
 
     fn answer(self, scope: &Scope<'_>) -> Result<GoalWithHistory> {
-        let goal = scope.require(&self.goal_id)?;
+        let merged = scope.find_unmerged(&self.goal_id).filter(|_| self.follow_merge.is_some_and(|it| !it.0));
+        let goal = merged.map_or_else(|| scope.require(&self.goal_id), Ok)?;
         let view = scope.lens.goal(&goal);
         let taken = serde_json::to_vec(&(&view, &goal.pursuit.plans)).map_or(0, |json| json.len());
         let mut page = Page::new(self.limit, scope.room.saturating_sub(taken))?;
@@ -72,7 +75,12 @@ vocabulary! {
 }
 
 impl States {
-    pub(super) fn include(self, state: GoalState) -> bool {
+    /// Only `all` shows detail that is folded away.
+    pub(super) fn show(self, goal: &Goal) -> bool {
+        self == Self::All || self.include(goal.state) && !goal.is_folded()
+    }
+
+    fn include(self, state: GoalState) -> bool {
         match self {
             Self::All => true,
             Self::Open => state.is_open(),
@@ -186,11 +194,21 @@ impl Query for ListGoals {
 }
 
 impl Scope<'_> {
+    /// The id of a goal that was merged leads to the goal that it lives on in.
     pub(in crate::mind) fn require(&self, id: &Id) -> Result<Arc<Goal>> {
-        let number = self.archive.number(id).ok_or_else(|| no_such_goal("goal_id", id))?;
-        let open = self.lens.state.goals().get(&number).cloned();
-        open.or_else(|| self.archive.closed_goal(number).map(Arc::new))
-            .ok_or_else(|| no_such_goal("goal_id", id))
+        let heirs =
+            std::iter::successors(self.find_unmerged(id), |goal| self.find_unmerged(goal.merged_into()?));
+        heirs.last().ok_or_else(|| no_such_goal("goal_id", id))
+    }
+
+    pub(super) fn find_unmerged(&self, id: &Id) -> Option<Arc<Goal>> {
+        let number = self.archive.number(id)?;
+        self.lens
+            .state
+            .goals()
+            .get(&number)
+            .cloned()
+            .or_else(|| self.archive.closed_goal(number).map(Arc::new))
     }
 
     /// Offers goals in these states to a page, oldest first, from the number `from` on.
@@ -202,7 +220,7 @@ impl Scope<'_> {
         mut offer: impl FnMut(&Goal, &mut Page<T>) -> ControlFlow<()>,
     ) {
         let mut open = self.lens.state.goals().range(from..).map(|(_, goal)| goal).peekable();
-        let mut visit = |goal: &Goal, page: &mut Page<T>| match states.include(goal.state) {
+        let mut visit = |goal: &Goal, page: &mut Page<T>| match states.show(goal) {
             true => offer(goal, page),
             false => ControlFlow::Continue(()),
         };

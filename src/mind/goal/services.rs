@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::edit::{labels, life_areas};
 use super::formation::{Draft, Formed, Stimulus};
-use super::{Details, GoalState, Horizon, Kind, Origin, Window};
+use super::{Details, Goal, GoalState, Horizon, Kind, Origin, Tie, Window};
 use crate::mind::percept::NEUTRAL;
 use crate::mind::reading::{List, read};
 use crate::mind::refusal::{Code, Refusal, Result, quoted};
@@ -36,13 +36,16 @@ pub struct Proposal {
     pub attributes: Option<Object>,
     pub due_at: Option<Moment>,
     pub parent_goal_id: Option<Id>,
+    #[serde(default)]
+    pub blocked_by: List<Id>,
     pub created_by_reference: Option<Text>,
 }
 
 impl Proposal {
     pub fn new(title: Text) -> Self {
         let (description, horizon, origin, kind, priority, tags) = Default::default();
-        let (life_areas, attributes, due_at, parent_goal_id, created_by_reference) = Default::default();
+        let (life_areas, attributes, due_at, parent_goal_id, blocked_by, created_by_reference) =
+            Default::default();
         Self {
             title,
             description,
@@ -55,32 +58,31 @@ impl Proposal {
             attributes,
             due_at,
             parent_goal_id,
+            blocked_by,
             created_by_reference,
         }
     }
 }
 
+fn duplicate_of(id: &Id) -> Refusal {
+    Code::Conflict.at("title", format_args!("the open goal {} says the same", quoted(id)))
+}
+
 impl Turn<'_> {
-    /// Makes a goal of a proposal. The inner error refuses that proposal, and has changed no goal. After
-    /// the outer one the turn should be undone.
-    pub(in crate::mind) fn admit(
-        &mut self,
-        proposal: Proposal,
-        strength: f64,
-        why: Why,
-    ) -> Result<Result<Id>> {
-        let draft = match self.vet(proposal, Stimulus::plain(strength, Some(why.reason.clone().into()))) {
-            Ok(draft) => draft,
-            Err(refusal) => return Ok(Err(refusal)),
+    /// Makes a goal of a proposal. If that is refused, no goal has changed.
+    pub(in crate::mind) fn admit(&mut self, mut proposal: Proposal, strength: f64, why: Why) -> Result<Id> {
+        let (blockers, rationale) = (std::mem::take(&mut proposal.blocked_by), Some(Text::from(&why.reason)));
+        let draft = self.vet(proposal, Stimulus::plain(strength, rationale.clone()))?;
+        let link = |turn: &mut Turn<'_>, goal: &mut Goal| {
+            blockers.iter().try_for_each(|id| turn.add_link(goal, Tie::Requires, "blocked_by", id))
         };
-        let rationale = Some(why.reason.clone().into());
-        let Formed::Created(id) = self.form(draft, why)? else {
-            return Ok(Err(
-                Code::Forbidden.at("title", "the user dropped this goal; only they can bring it back")
-            ));
-        };
+        let id = self.attempt(|turn| match turn.form_with(draft, why, link)? {
+            Formed::Created(id) => Ok(id),
+            Formed::Reinforced(id) => Err(duplicate_of(&id)),
+            _ => Err(Code::Forbidden.at("title", "the user dropped this goal; only they can bring it back")),
+        })?;
         self.audit(AuditEntry { goal_id: Some(id.clone()), rationale, ..self.entry(AuditKind::Formation) });
-        Ok(Ok(id))
+        Ok(id)
     }
 
     fn vet(&mut self, proposal: Proposal, stimulus: Stimulus) -> Result<Draft> {
@@ -97,9 +99,6 @@ impl Turn<'_> {
             ..Details::default()
         };
         details.check(limits)?;
-        if origin == Origin::User {
-            self.speaker.must_be_user_to("propose a goal of origin user")?;
-        }
         let parent =
             proposal.parent_goal_id.as_ref().map(|id| self.require_open("parent_goal_id", id)).transpose()?;
         let draft = Draft {
@@ -111,12 +110,6 @@ impl Turn<'_> {
             reference: proposal.created_by_reference,
             ..Draft::new(proposal.title.into(), origin, stimulus)
         };
-        if let Some(same) = self.same_goal(&draft) {
-            return Err(
-                Code::Conflict.at("title", format_args!("the open goal {} says the same", quoted(&same.id)))
-            );
-        }
-        self.check_capacity()?;
         let cap = rules.arbiter.caps.secondary_waiting;
         let is_secondary =
             matches!(parent.as_ref().map_or(origin, |it| it.origin()), Origin::AgentSelf | Origin::Curiosity);
@@ -189,9 +182,7 @@ impl Command for ProposeGoals {
         let (mut made, mut refused) = (Vec::new(), Vec::new());
         for (index, goal) in self.goals.0.into_iter().enumerate() {
             let proposal = if goal.is_string() { read(goal).map(Proposal::new) } else { read(goal) };
-            match proposal
-                .map_or_else(|refusal| Ok(Err(refusal)), |it| turn.admit(it, NEUTRAL / 2.0, why.clone()))?
-            {
+            match proposal.and_then(|it| turn.admit(it, NEUTRAL / 2.0, why.clone())) {
                 Ok(id) => made.push((index, id)),
                 Err(refusal) => refused.push(Refused { index, refusal }),
             }

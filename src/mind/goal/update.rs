@@ -100,6 +100,9 @@ impl Command for UpdateGoal {
         if old.made_by_user() != new.made_by_user() {
             turn.speaker.must_be_user_to("change whether a goal is the user's")?;
         }
+        if old.title != new.title && turn.mind.state.parts.bookmarks.compared >= old.number {
+            turn.mind.state.parts.bookmarks.edit().compared = old.number - 1;
+        }
         if new != *old {
             new.clock.touch(turn.world.now);
             if turn.speaker.is_user() {

@@ -6,6 +6,8 @@ use serde::Serialize;
 use super::{Cause, Goal, GoalState, Horizon, Kind, Origin, Tie};
 use crate::mind::Lens;
 use crate::mind::arbiter::Tier;
+use crate::mind::consolidation::detail::Resolution;
+use crate::mind::consolidation::sync::Mirror;
 use crate::mind::labels::Labels;
 use crate::mind::percept::PerceptType;
 use crate::mind::pursuit::recurrence::Recurrence;
@@ -63,6 +65,16 @@ pub people: Labels,
         pub attributes: Option<Object>,
         pub execution_context: Option<Object>,
         pub hobby_id: Option<Id>,
+        /// The detail that it has been given or, in `goal.needs_detail`, calls for.
+        pub resolution: Resolution,
+        /// Its steps, or some of them, are out of view.
+        pub has_folded_steps: bool,
+        /// The goals that it may be the same as.
+        pub merge_candidates: Vec<Id>,
+        pub merged_from: Vec<Id>,
+        pub merged_into: Option<Id>,
+        /// What another system last said of it.
+        pub mirror: Option<Mirror>,
         pub starts_at: Option<Timestamp>,
         pub due_at: Option<Timestamp>,
         /// The first of its parents. `goal.graph` shows all links.
@@ -194,6 +206,12 @@ impl Lens<'_> {
             attributes: goal.details.attributes.clone(),
             execution_context: goal.details.execution_context.clone(),
             hobby_id: goal.details.hobby_id.clone(),
+            resolution: goal.grain.resolution.max(goal.grain.requested),
+            has_folded_steps: goal.grain.folds,
+            merge_candidates: goal.merge_candidates().cloned().collect(),
+            merged_from: goal.grain.merged_from.clone(),
+            merged_into: goal.merged_into().cloned(),
+            mirror: goal.grain.mirror.clone(),
             starts_at: goal.window.start,
             due_at: goal.window.due_at(),
             parent_goal_id: goal.linked(Tie::ChildOf).next().cloned(),

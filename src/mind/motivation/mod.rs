@@ -102,6 +102,9 @@ vocabulary! {
         QuestionAnswered = "question_answered",
         Reset = "reset",
         RangeSet = "range_set",
+        GoalPresses = "goal_presses",
+        GoalFrustrates = "goal_frustrates",
+        GoalFades = "goal_fades",
     }
 }
 

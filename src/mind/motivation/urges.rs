@@ -276,7 +276,8 @@ impl Turn<'_> {
             ..Proposal::new(title)
         };
         match self.admit(proposal, intensity.get(), Why::arbiter(reason)) {
-            Ok(Ok(goal_id)) => {
+            Ok(goal_id) => {
+                self.ask_to_formulate(&goal_id, axis);
                 self.mind.state.parts.urges.edit().goals.push(DriveGoal {
                     goal_id,
                     axis,
@@ -286,7 +287,7 @@ impl Turn<'_> {
                 self.mind.state.parts.metrics.edit().curiosity.drive_goals_made += 1;
             }
             // What is refused is not offered again every hour.
-            _ => self.note_lead(axis, &topic, Some(Fading::default())),
+            Err(_) => self.note_lead(axis, &topic, Some(Fading::default())),
         }
     }
 }

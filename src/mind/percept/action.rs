@@ -78,6 +78,9 @@ impl Turn<'_> {
             };
             // Saying twice that a goal is over is harmless.
             let closure = self.closure(&title).filter(|_| problem.code == Code::NotFound);
+            if let Some(heir) = closure.as_ref().and_then(|it| self.heir(it)) {
+                return Ok(heir.id.clone());
+            }
             match (action, closure.map(|closure| (closure.state, closure.goal_id))) {
                 (GoalAction::Complete, Some((GoalState::Completed, id)))
                 | (GoalAction::Cancel, Some((GoalState::Dropped, id))) => Ok(id),

@@ -104,6 +104,9 @@ impl Turn<'_> {
             titles.iter().try_for_each(|title| limits.title(field, title))?;
         }
         let is_from_operator = self.speaker.actor == Actor::Operator;
+        limits.list("topic_tags", percept.topic_tags.len())?;
+        limits.list("life_areas", percept.life_areas.len())?;
+        limits.list("actors", percept.actors.as_ref().and_then(|it| it.as_array()).map_or(0, Vec::len))?;
         self.speaker = percept.speaker(self.speaker.actor, self.world.received);
         self.seen = Some((percept.source_component.clone(), percept.percept_id.clone()));
         let impression = self.take_in(&percept, self.is_alert(&percept), is_from_operator);
@@ -199,7 +202,7 @@ impl Turn<'_> {
         details.hobby_id = hobby.map(|hint| self.note_hobby(hint, percept.strength())).transpose()?;
         let mut titles = std::mem::take(&mut percept.candidate_goal_summaries.0);
         if titles.is_empty() {
-            let named = percept.goal_id.as_ref().and_then(|id| self.open_by_id(id));
+            let named = self.named(&percept);
             let named = named.map(|goal| Text::from(goal.title.clone()));
             let asks = percept.is_user_intent() || !percept.candidate_subgoal_summaries.is_empty();
             if !asks {
@@ -280,10 +283,14 @@ impl Turn<'_> {
         details.check(limits).map(|()| details)
     }
 
+    fn named(&self, percept: &Percept) -> Option<Arc<Goal>> {
+        self.find(percept.goal_id.as_ref()?).filter(|goal| goal.is_open())
+    }
+
     /// The open goals that a percept without candidates is about, closest first.
     fn touched(&mut self, percept: &Percept, is_alert: bool) -> Vec<Arc<Goal>> {
-        if let Some(named) = percept.goal_id.as_ref().and_then(|id| self.open_by_id(id)) {
-            return vec![named.clone()];
+        if let Some(named) = self.named(percept) {
+            return vec![named];
         }
         let enough = self.world.rules.percepts.touch_overlap.get();
         let mind = &mut *self.mind;

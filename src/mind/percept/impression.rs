@@ -6,10 +6,14 @@ use super::{Effect, NEUTRAL, Percept, PerceptType};
 use crate::mind::Turn;
 use crate::mind::attention::questions::QuestionSource;
 use crate::mind::attention::{CandidateKind, Feature, features};
+use crate::mind::goal::Details;
+use crate::mind::labels::Labels;
 use crate::mind::motivation::Trigger;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::{FromScalar, Scalar, scalar};
 use crate::mind::terms::{Id, Score, Text};
+use crate::mind::values::item::Matter;
+use crate::mind::values::judge::Context;
 
 /// How good or bad something is, from -1 to 1.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -36,6 +40,8 @@ scalar!(Valence, {"type": ["number", "string"], "minimum": -1, "maximum": 1});
 pub(super) struct Impression {
     id: Id,
     text: Text,
+    /// What is stated of it, if it may turn out to be one.
+    details: Details,
     features: [(Feature, f64); 6],
     /// It is striking, and no prediction or hypothesis speaks of it.
     is_puzzling: bool,
@@ -73,6 +79,15 @@ impl Turn<'_> {
         Impression {
             id: percept.percept_id.clone(),
             text: percept.summary_text.clone(),
+            details: match percept.candidate_goal_summaries.is_empty() {
+                true => Details {
+                    tags: Labels::new(&percept.topic_tags),
+                    life_areas: Labels::new(&percept.life_areas),
+                    people: Labels::new(&percept.people()),
+                    ..Details::default()
+                },
+                false => Details::default(),
+            },
             features: [
                 (Feature::Salience, salience),
                 (Feature::Urgency, stated(percept.urgency_score)),
@@ -89,7 +104,7 @@ impl Turn<'_> {
 
     pub(super) fn dwell_on(
         &mut self,
-        Impression { id, text, features: stated, is_puzzling }: Impression,
+        Impression { id, text, details, features: stated, is_puzzling }: Impression,
         effect: Effect,
     ) {
         if !matches!(effect, Effect::Observed | Effect::Touched) {
@@ -97,11 +112,24 @@ impl Turn<'_> {
         }
         let mut features =
             features(stated.into_iter().chain([(Feature::Novelty, f64::from(effect == Effect::Observed))]));
-        self.notice(CandidateKind::Observation, &id, &text, features.clone());
+        let matter = Matter { title: Some(text.clone()), details, ..Matter::default() };
+        self.notice(
+            CandidateKind::Observation,
+            &id,
+            &text,
+            features.clone(),
+            self.must_stay_here(&matter, &Context::default()),
+        );
         if is_puzzling && effect == Effect::Observed {
             self.feel(Trigger::Unexplained, 1.0);
             features.insert(Feature::Contradiction, Score::rounded(NEUTRAL));
-            self.wonder((QuestionSource::Observation, &id), &text, None, features);
+            self.wonder(
+                (QuestionSource::Observation, &id),
+                &text,
+                None,
+                self.lens().judge().read(&matter).life_areas,
+                features,
+            );
         }
     }
 }

@@ -233,6 +233,7 @@ impl Command for AddEvidence {
                 (QuestionSource::Contradiction, &self.belief_id),
                 &belief.statement,
                 Some(self.belief_id.clone()),
+                Default::default(),
                 features,
             );
         }

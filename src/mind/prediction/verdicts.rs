@@ -121,7 +121,13 @@ impl Turn<'_> {
                     .chain([(Feature::Novelty, 0.5), (Feature::Consequence, sure / 2.0)]);
                 let subject = belief.as_ref().map_or(&prediction.statement, |belief| &belief.statement);
                 let source = (QuestionSource::PredictionError, &prediction.prediction_id);
-                self.wonder(source, subject, prediction.belief_id.clone(), features(surprise));
+                self.wonder(
+                    source,
+                    subject,
+                    prediction.belief_id.clone(),
+                    Default::default(),
+                    features(surprise),
+                );
             }
             Status::Open | Status::Withdrawn => {}
         }

@@ -129,7 +129,7 @@ impl Turn<'_> {
         if old.state == GoalState::Completed && old.has_token(token) {
             return Ok(());
         }
-        let mut new = Goal::clone(&*self.claimed_with(token, Some(id))?);
+        let mut new = Goal::clone(&*self.claimed_with(token, Some(&old.id))?);
         new.pursuit.edit().claim.iter_mut().for_each(|claim| claim.until = self.world.now + claim.lease);
         self.put(Some(old), new);
         Ok(())

@@ -4,6 +4,7 @@
 //! they say the same words in the same order. A coarse [`Title::key`] finds the few titles that
 //! might be, and [`Title::says_the_same_as`] decides.
 
+mod contrast;
 mod inflection;
 mod lead_in;
 mod phrases;
@@ -14,6 +15,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+pub use self::contrast::contrast;
 pub use self::phrases::{Phrases, Words, with_words};
 use self::words::{Word, fold, words};
 use super::terms::Text;

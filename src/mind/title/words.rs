@@ -46,7 +46,7 @@ pub struct Word<'a> {
     /// Whether the title says the same without it.
     pub is_article: bool,
     /// Capitalised where only a name would be.
-    is_name: bool,
+    pub is_name: bool,
 }
 
 impl Word<'_> {

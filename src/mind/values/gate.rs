@@ -78,7 +78,7 @@ impl Goal {
 
     /// It has its own origin here, and not the one it inherits: a goal that the agent hangs under
     /// the user's is still the agent's doing.
-    fn matter(&self) -> Matter {
+    pub(in crate::mind) fn matter(&self) -> Matter {
         Matter {
             origin: Some(self.own_origin),
             horizon: Some(self.horizon),

@@ -26,6 +26,8 @@ vocabulary! {
         CuriositySignal = "curiosity_signal",
         WorldModelChange = "world_model_change" | "world_state_fact" | "world_model_update",
         Explanation = "explanation",
+        /// Text that an advisor may send to a model elsewhere.
+        Advisor = "advisor",
     }
 }
 
