@@ -34,7 +34,7 @@ lint: $(VENV)
 	.venv/bin/mypy --strict examples
 	.venv/bin/shellcheck .ci/run scripts/*
 
-# ARGS choose among the parts: drain latency queries policy operations large million disk.
+# ARGS choose among the parts: drain latency consolidation queries policy operations large million disk.
 bench: broker
 	scripts/install postgresql
 	cargo bench --locked --bench daemon -- $(ARGS)

@@ -1,7 +1,6 @@
 //! Measures the release binary on default settings, beside its baselines, and prints each figure
-//! with its target. Arguments choose among the parts `drain`, `latency`, `queries`, `policy`,
-//! `operations`, `large`,
-//! `million` and `disk`. `SEED` repeats a run.
+//! with its target. Arguments choose among the parts `drain`, `latency`, `consolidation`, `queries`,
+//! `policy`, `operations`, `large`, `million` and `disk`. `SEED` repeats a run.
 
 mod bus;
 mod operations;
@@ -61,6 +60,9 @@ async fn main() {
     }
     if wanted("latency") {
         latency(seed).await;
+    }
+    if wanted("consolidation") {
+        consolidation(seed).await;
     }
     if wanted("queries") {
         queries(seed).await;
@@ -159,6 +161,27 @@ async fn latency(seed: u64) {
             Target::AtMost(target),
         );
     }
+}
+
+/// The large user is consolidated again as soon as a cycle can have ended.
+async fn consolidation(seed: u64) {
+    let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
+    let large = Workload::new(seed, 1)
+        .seed_goals(10_000)
+        .map(|it| Percept { user: "large".into(), ..it })
+        .collect::<Vec<_>>();
+    fill(&rig, large).await;
+    rig.settled().await;
+    let (url, percepts) = (rig.broker.url(), workload.take(20_000));
+    let load = bus::elsewhere(async move || percept_to_event(&url, percepts, 1000).await);
+    let mut cycles = 0;
+    while !load.is_finished() {
+        assert_eq!(rig.command("large", "operator", "consolidation.run", json!({})).await["finished"], false);
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        cycles += 1;
+    }
+    let what = format!("Percept to event at 1000/s, p99, over {cycles} cycles of 10,000 goals");
+    report(&what, load.join().unwrap().quantile(0.99), "ms", Target::AtMost(3.0));
 }
 
 async fn queries(seed: u64) {

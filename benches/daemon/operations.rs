@@ -73,6 +73,7 @@ pub async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
             "user.export",
             "audit.list",
             "consent.list",
+            "suggestion.list",
             "prediction.list",
             "belief.list",
         ] {
@@ -92,6 +93,7 @@ pub async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
             watch.query(name, json!({})).await;
         }
         motivation(&mut watch, n).await;
+        consolidation(&mut watch, n).await;
         let rule = json!({"id": "r", "target": "goal", "conditions": {"tag": "none"}, "effect": "block"});
         watch.command("rule.suggest", json!({"rule": rule})).await;
         watch.command("rule.set", json!({"rule": rule})).await;
@@ -131,4 +133,17 @@ async fn motivation(watch: &mut Stopwatch<'_>, n: usize) {
         .await;
     watch.command("drive.set_range", json!({"drive": "rest", "max": 0.9})).await;
     watch.command("state.reset", json!({})).await;
+}
+
+async fn consolidation(watch: &mut Stopwatch<'_>, n: usize) {
+    let [a, b] = ["a", "b"].map(|it| format!("{it}{n}"));
+    for id in [&a, &b] {
+        watch.command("goal.create", json!({"goal_id": id, "title": id})).await;
+    }
+    watch.command("suggestion.refuse", json!({"goal_id": a, "into": b})).await;
+    watch.command("goal.merge", json!({"goal_id": a, "into": b})).await;
+    watch.command("goal.unmerge", json!({"goal_id": a})).await;
+    watch.command("goal.unfold", json!({"goal_id": a})).await;
+    watch.command("goal.sync", json!({"source": "tracker", "statuses": {a: "done", b: "done"}})).await;
+    watch.command("consolidation.run", json!({})).await;
 }

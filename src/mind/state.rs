@@ -109,7 +109,7 @@ macro_rules! parts {
 
             /// Roughly the bytes of memory that they take.
             pub fn weight(&self) -> usize {
-                0 $(+ self.$name.weight())+
+                0 $(+ if self.$name.is(&Rare::default()) { 0 } else { self.$name.weight() })+
             }
         }
     };

@@ -14,7 +14,7 @@ use crate::support::*;
 async fn only_the_conversation_speaks_for_the_user() {
     let mut config =
         include_str!("../../deploy/nats.conf").replace("listen:", "#").replace("\"/var/lib/nats\"", "$DIR");
-    for name in ["intentd", "operator", "conversation", "sensor", "planner", "agent"] {
+    for name in ["intentd", "operator", "conversation", "sensor", "planner", "advisor", "agent"] {
         config = config.replace(&format!("${}_PASSWORD", name.to_uppercase()), &format!("secret-{name}"));
     }
     let (broker, dir) = (Broker::configured(free_port(), &config).await, tempfile::tempdir().unwrap());

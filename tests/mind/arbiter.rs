@@ -105,7 +105,7 @@ fn a_nearing_deadline_wins_a_slot_with_no_traffic_and_then_all_is_quiet() {
     sim.create("user", "tax", json!({"due_at": "2027-02-03T09:00:00Z"}));
     sim.told();
     sim.pass("28d");
-    assert_eq!(sim.told(), [""; 0]);
+    assert_eq!(sim.told(), ["goal.updated someday"], "it is only found dormant");
     sim.pass("1d");
     assert_eq!(sim.active(), ["tax"]);
     sim.pass("2d");

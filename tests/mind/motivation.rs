@@ -222,7 +222,7 @@ fn drives_at_their_maximum_displace_nothing_and_stay_bounded() {
         sim.must("operator", "drive.set_range", json!({"drive": drive, "min": 1, "max": 1}));
     }
     sim.pass("2m");
-assert_eq!((sim.list("proposal.list", "proposals").len(), sim.mind.state().head.wakes()), (0, [None; 2]));
+    assert_eq!((sim.list("proposal.list", "proposals").len(), sim.mind.state().head.wakes()), (0, [None; 2]));
     ["Mine", "Also mine"].iter().for_each(|id| _ = sim.create("user", id, json!({"priority": 0})));
     let mut made = BTreeSet::new();
     for step in 0..120 {

@@ -57,7 +57,8 @@ impl Lens<'_> {
             GoalState::Dropped => Feeling::Calm,
             _ if goal.pause.is_some() || goal.is_folded() => Feeling::Calm,
             // Steps that wait for each other are a plan, and the policy is nothing to chafe at.
-            _ if !goal.derived.open_blockers.is_empty() && goal.derived.inherited.origin.is_none()
+            _ if !goal.derived.open_blockers.is_empty()
+                && goal.derived.inherited.origin.is_none()
                 && self.priority(goal).get() >= IMPORTANT =>
             {
                 Feeling::Frustrating
