@@ -73,6 +73,7 @@ pub struct Advisor {
     pub timeout: Span,
     pub concurrency: std::num::NonZeroUsize,
     pub similarity: Score,
+    pub verb_similarity: Score,
     pub local_model: String,
     pub chat: Endpoint,
     pub embeddings: Endpoint,

@@ -13,7 +13,7 @@ use super::chat::Chat;
 use super::endpoint::Endpoint;
 use crate::mind::consolidation::protocol::{Compare, Pair, Pairs, Titled};
 use crate::mind::terms::{Score, Text};
-use crate::mind::title::contrast;
+use crate::mind::title::{contrast, lone_verbs};
 use crate::settings;
 
 const BATCH: usize = 32;
@@ -31,6 +31,7 @@ enum Source {
 pub struct Embedder {
     source: Source,
     similarity: f64,
+    verb_similarity: f64,
     /// Unit vectors, by the hash of their text.
     remembered: Mutex<HashMap<u128, Arc<[f32]>>>,
 }
@@ -47,6 +48,7 @@ impl Embedder {
         Ok(source.map(|source| Self {
             source,
             similarity: settings.similarity.get(),
+            verb_similarity: settings.verb_similarity.get(),
             remembered: Mutex::default(),
         }))
     }
@@ -60,14 +62,12 @@ impl Embedder {
         let vectors = self.embed(&all.iter().map(|it| it.title.clone()).collect::<Vec<_>>()).await?;
         let (mut pairs, mut judged) = (Vec::new(), 0);
         for (new, goal) in all.iter().enumerate().skip(first_new) {
-            let cosine = |other: usize| {
-                f64::from(vectors[new].iter().zip(&*vectors[other]).map(|(a, b)| a * b).sum::<f32>())
+            let near = (0..new).map(|other| (cosine(&vectors[new], &vectors[other]), all[other]));
+            let Some((cosine, other)) =
+                self.nearest(goal, near.filter(|(cosine, _)| *cosine >= self.similarity).collect()).await?
+            else {
+                continue;
             };
-            let near = (0..new)
-                .map(|other| (cosine(other), all[other]))
-                .filter(|(cosine, _)| *cosine >= self.similarity);
-            let near = near.filter(|(_, other)| !contrast(&goal.title, &other.title));
-            let Some((cosine, other)) = near.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
             let mut same = None;
             if let Some(chat) = chat.filter(|_| !goal.private && !other.private && judged < MOST_JUDGED) {
                 let verdict = chat.agrees(&other.title, &goal.title).await;
@@ -82,6 +82,24 @@ impl Embedder {
             });
         }
         Ok(Pairs { pairs })
+    }
+
+    /// A shared object makes "wash the car" and "repair the car" look alike, so there the verbs must be too.
+    async fn nearest<'a>(
+        &self,
+        goal: &Titled,
+        mut near: Vec<(f64, &'a Titled)>,
+    ) -> Result<Option<(f64, &'a Titled)>> {
+        near.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (similarity, other) in near.into_iter().filter(|(_, other)| !contrast(&goal.title, &other.title))
+        {
+            let verbs =
+                self.embed(lone_verbs(&goal.title, &other.title).as_ref().map_or(&[], |verbs| verbs)).await?;
+            if verbs.first_chunk().is_none_or(|[a, b]| cosine(a, b) >= self.verb_similarity) {
+                return Ok(Some((similarity, other)));
+            }
+        }
+        Ok(None)
     }
 
     async fn embed(&self, texts: &[Text]) -> Result<Vec<Arc<[f32]>>> {
@@ -105,6 +123,10 @@ impl Embedder {
         }
         Ok(vectors.into_iter().flatten().collect())
     }
+}
+
+fn cosine(a: &[f32], b: &[f32]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>().into()
 }
 
 impl Source {

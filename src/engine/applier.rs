@@ -106,6 +106,7 @@ impl Applier {
             self.residents.shrink_to(self.settings.minds_mib as usize * MIB, &self.shared.views);
             self.read_clock();
             self.wake_minds()?;
+            self.batch.learn_ids()?;
             let commit = self.seal(was_quiet || stopping)?;
             writer_is_busy = commit.is_some();
             if let Some(commit) = commit {

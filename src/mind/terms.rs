@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::reading::{FromScalar, Scalar, scalar, vocabulary};
 use crate::time::{Span, Timestamp};
@@ -13,12 +14,12 @@ use crate::time::{Span, Timestamp};
 /// A JSON object that the daemon keeps without looking inside.
 pub type Object = Arc<serde_json::Map<String, serde_json::Value>>;
 
-/// Declares a string type that is cheap to clone.
+/// Declares a string type that is cheap to clone, and takes no allocation if it is short.
 macro_rules! shared_string {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-        pub struct $name(Arc<str>);
+        pub struct $name(SmolStr);
 
         impl Deref for $name {
             type Target = str;

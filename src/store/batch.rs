@@ -10,6 +10,7 @@ use super::Store;
 use super::keys::Key;
 use super::overlay::{Changes, Rows};
 use super::parcel::{Letter, Parcel};
+use super::sieve::Sieve;
 
 pub struct Batch {
     store: Arc<Store>,
@@ -21,6 +22,7 @@ pub struct Batch {
     expired: Option<Range<Key>>,
     bytes: usize,
     scratch: Vec<u8>,
+    pub(super) sieve: Sieve,
 }
 
 /// A batch that is ready for [`Journal::commit`](super::Journal::commit).
@@ -47,13 +49,21 @@ impl Batch {
             expired: None,
             bytes: 0,
             scratch: Vec::new(),
+            sieve: Sieve::default(),
         }
     }
 
     pub fn read<T>(&self, read: impl FnOnce(Rows<'_>) -> T) -> T {
         let overlay = self.store.overlay.read();
         let layers = [&self.changes, &self.previous, &overlay.fresh, &overlay.frozen];
-        read(Rows { layers, table: &overlay.table })
+        read(Rows { layers, table: &overlay.table, sieve: Some(&self.sieve) })
+    }
+
+    /// Does a slice of the work that spares later batches a read for each id.
+    pub fn learn_ids(&mut self) -> Result<()> {
+        let overlay = self.store.overlay.read();
+        let layers = [&self.changes, &self.previous, &overlay.fresh, &overlay.frozen];
+        self.sieve.learn_more(Rows { layers, table: &overlay.table, sieve: None })
     }
 
     pub(super) fn put(&mut self, key: Key, record: &impl Serialize) -> Result<()> {

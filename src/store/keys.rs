@@ -127,6 +127,15 @@ pub fn remembered_of(bucket: Timestamp, user: &UserId) -> Range<Key> {
     bound(0)..bound(1)
 }
 
+pub fn all_remembered() -> Range<Key> {
+    key(&[b"s"])..key(&[b"t"])
+}
+
+/// The part of a remembered key that is the same in every bucket.
+pub fn without_bucket(key: &[u8]) -> &[u8] {
+    key.get(9..).unwrap_or_default()
+}
+
 pub fn buckets_before(bucket: Timestamp) -> Range<Key> {
     key(&[b"s"])..key(&[b"s", &time(bucket)])
 }

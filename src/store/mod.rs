@@ -13,6 +13,7 @@ mod keys;
 mod overlay;
 mod parcel;
 mod records;
+mod sieve;
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};

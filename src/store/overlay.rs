@@ -8,6 +8,7 @@ use anyhow::Result;
 use redb::{ReadOnlyTable, ReadableTable};
 
 use super::keys::Key;
+use super::sieve::Sieve;
 
 /// After-images by key. `None` is a deletion.
 pub type Changes = BTreeMap<Key, Image>;
@@ -43,7 +44,11 @@ impl Snapshot {
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        Rows { layers: [&self.changes, &NO_CHANGES, &NO_CHANGES, &NO_CHANGES], table: &self.table }
+        Rows {
+            layers: [&self.changes, &NO_CHANGES, &NO_CHANGES, &NO_CHANGES],
+            table: &self.table,
+            sieve: None,
+        }
     }
 }
 
@@ -52,6 +57,7 @@ pub struct Rows<'a> {
     /// Newest first.
     pub(super) layers: [&'a Changes; 4],
     pub(super) table: &'a StateTable,
+    pub(super) sieve: Option<&'a Sieve>,
 }
 
 impl Rows<'_> {

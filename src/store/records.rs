@@ -139,7 +139,11 @@ impl Rows<'_> {
         since: Timestamp,
     ) -> Result<Option<T>> {
         for bucket in progress.buckets.into_iter().filter(|began| *began != Timestamp::default()) {
-            let found: Option<(Timestamp, T)> = self.get(&keys::remembered(bucket, user, names), decode)?;
+            let key = keys::remembered(bucket, user, names);
+            if self.sieve.is_some_and(|sieve| !sieve.may_hold(&key)) {
+                break;
+            }
+            let found: Option<(Timestamp, T)> = self.get(&key, decode)?;
             if let Some((at, value)) = found {
                 return Ok((at >= since).then_some(value));
             }
@@ -220,7 +224,9 @@ impl Batch {
         at: Timestamp,
         value: &impl Serialize,
     ) -> Result<()> {
-        self.put(keys::remembered(progress.buckets[0], user, names), &(at, value))
+        let key = keys::remembered(progress.buckets[0], user, names);
+        self.sieve.add(&key);
+        self.put(key, &(at, value))
     }
 
     /// Begins a new bucket if the current one is older than `keep`. All that is in the one before
@@ -228,6 +234,7 @@ impl Batch {
     pub fn turn_buckets(&mut self, progress: &mut Progress, now: Timestamp, keep: Span) {
         if now - progress.buckets[0] >= keep {
             progress.buckets = [now, progress.buckets[0]];
+            self.sieve = Default::default();
             self.expire_buckets(progress);
         }
     }

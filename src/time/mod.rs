@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, Sub};
 
-use chrono::{DateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, Timelike, Utc};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -39,9 +39,28 @@ impl Timestamp {
         Self((self.0 + 999).div_euclid(1000) * 1000)
     }
 
-    fn rfc3339(self) -> String {
-        let utc = DateTime::from_timestamp_millis(self.0).unwrap_or_default();
-        utc.to_rfc3339_opts(SecondsFormat::AutoSi, true)
+    /// Every event has several of these, and chrono's own formatting costs more than all the rest of one.
+    fn with_rfc3339<T>(self, read: impl FnOnce(&str) -> T) -> T {
+        let utc = DateTime::from_timestamp_millis(self.0).unwrap_or_default().naive_utc();
+        let (mut text, millis) = (*b"0000-00-00T00:00:00.000Z", self.0.rem_euclid(1000) as u32);
+        let year = utc.year().clamp(0, 9999).unsigned_abs();
+        let fields = [
+            (0..4, year),
+            (5..7, utc.month()),
+            (8..10, utc.day()),
+            (11..13, utc.hour()),
+            (14..16, utc.minute()),
+            (17..19, utc.second()),
+            (20..23, millis),
+        ];
+        for (place, mut number) in fields {
+            for digit in text[place].iter_mut().rev() {
+                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+            }
+        }
+        let length = if millis == 0 { 20 } else { text.len() };
+        text[length - 1] = b'Z';
+        read(str::from_utf8(&text[..length]).unwrap_or_default())
     }
 }
 
@@ -52,14 +71,14 @@ pub fn rfc3339_nanos(text: &str) -> Option<i64> {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.rfc3339())
+        self.with_rfc3339(|text| f.write_str(text))
     }
 }
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
-            serializer.serialize_str(&self.rfc3339())
+            self.with_rfc3339(|text| serializer.serialize_str(text))
         } else {
             serializer.serialize_i64(self.0)
         }

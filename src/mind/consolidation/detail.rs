@@ -236,7 +236,7 @@ impl Turn<'_> {
 
     /// Detail that someone speaks of, or links to, comes back into view with all the rest.
     pub(in crate::mind) fn unfold_around(&mut self, goal: &Goal) {
-        for id in goal.links.iter().map(|link| &link.goal).chain([&goal.id]) {
+        for id in goal.links.iter().map(|link| &link.goal).chain(goal.is_folded().then_some(&goal.id)) {
             let mut at = self.open_by_id(id).filter(|it| it.is_folded());
             while let Some(step) = at.filter(|it| it.is_folded()) {
                 at = step.linked(Tie::ChildOf).find_map(|id| self.open_by_id(id));

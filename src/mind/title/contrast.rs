@@ -2,6 +2,7 @@
 
 use super::lead_in;
 use super::words::{Word, fold, words};
+use crate::mind::terms::Text;
 
 /// Words of one line stand for each other's opposites or alternatives.
 const RIVALS: &[&str] = &[
@@ -69,6 +70,20 @@ pub fn contrast(a: &str, b: &str) -> bool {
             (1, 1) | (0, _) | (_, 0) => shares_verb,
             _ => false,
         }
+}
+
+/// The verbs of two titles that do different things, or the same in other words, to one object.
+pub fn lone_verbs(a: &str, b: &str) -> Option<[Text; 2]> {
+    let (a, b) = (fold(a), fold(b));
+    let (a, b) = (words(&a), words(&b));
+    let (a, b) = (lead_in::strip(&a), lead_in::strip(&b));
+    let own = [(a, b), (b, a)].map(|(ours, theirs)| {
+        lacking(ours, theirs).into_iter().filter(|it| it.carries_meaning()).collect::<Vec<_>>()
+    });
+    let verbs = [a.first()?.text, b.first()?.text];
+    // One of the two may have a particle, as in "drop off".
+    (own[0].len() + own[1].len() <= 3 && [own[0].first()?.text, own[1].first()?.text] == verbs)
+        .then(|| verbs.map(Text::from))
 }
 
 fn meaningful<'a>(words: &'a [Word<'_>]) -> impl Iterator<Item = std::borrow::Cow<'a, str>> {

@@ -15,7 +15,7 @@ use std::ops::Deref;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-pub use self::contrast::contrast;
+pub use self::contrast::{contrast, lone_verbs};
 pub use self::phrases::{Phrases, Words, with_words};
 use self::words::{Word, fold, words};
 use super::terms::Text;

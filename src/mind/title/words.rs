@@ -1,6 +1,7 @@
 //! Splits a title into the words, numbers and symbols that say something.
 
 use caseless::Caseless;
+use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
@@ -9,13 +10,26 @@ use super::inflection;
 /// Text in one Unicode form and without letter case, and where its capitals were.
 pub struct Folded {
     pub text: String,
-    capitals: Vec<usize>,
+    capitals: SmallVec<[usize; 8]>,
     all_capitals: bool,
 }
 
 pub fn fold(text: &str) -> Folded {
+    if text.is_ascii() {
+        let capitals = text
+            .bytes()
+            .enumerate()
+            .filter(|(_, byte)| byte.is_ascii_uppercase())
+            .map(|(at, _)| at)
+            .collect();
+        return Folded {
+            text: text.to_ascii_lowercase(),
+            capitals,
+            all_capitals: !text.bytes().any(|byte| byte.is_ascii_lowercase()),
+        };
+    }
     let mut folded = String::with_capacity(text.len());
-    let mut capitals = Vec::new();
+    let mut capitals = SmallVec::new();
     let mut push = |c: char| {
         if c.is_uppercase() {
             capitals.push(folded.len());
@@ -29,14 +43,10 @@ pub fn fold(text: &str) -> Folded {
             _ => folded.extend(std::iter::once(c).default_case_fold().nfc()),
         }
     };
-    if text.is_ascii() {
-        text.chars().for_each(&mut push);
-    } else {
-        // Compatibility folding alone would make 10² the same as 102, and 1½ as 11⁄2.
-        let raised = |c| matches!(c, '²' | '³' | '¹' | '¼'..='¾' | '⁰'..='⁹' | '⅐'..='⅞');
-        let marked = text.chars().flat_map(|c| raised(c).then_some('^').into_iter().chain([c]));
-        marked.nfkc().for_each(&mut push);
-    }
+    // Compatibility folding alone would make 10² the same as 102, and 1½ as 11⁄2.
+    let raised = |c| matches!(c, '²' | '³' | '¹' | '¼'..='¾' | '⁰'..='⁹' | '⅐'..='⅞');
+    let marked = text.chars().flat_map(|c| raised(c).then_some('^').into_iter().chain([c]));
+    marked.nfkc().for_each(&mut push);
     Folded { text: folded, capitals, all_capitals: !text.chars().any(char::is_lowercase) }
 }
 
@@ -87,6 +97,10 @@ pub fn words(folded: &Folded) -> Vec<Word<'_>> {
     let mut words: Vec<Word<'_>> = Vec::with_capacity(12);
     let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
+        if first == ' ' {
+            start += 1;
+            continue;
+        }
         let (before, after) = (&text[..start], &text[start + first.len_utf8()..]);
         let length = if is_letter(first) { word_length(&text[start..]) } else { first.len_utf8() };
         if first.is_alphanumeric() || says_something(before, first, after) {
@@ -133,7 +147,12 @@ fn word_length(text: &str) -> usize {
             _ => !is_letter(c),
         }
     };
-    text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at)
+    let plain = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    text[plain..]
+        .char_indices()
+        .map(|(at, c)| (plain + at, c))
+        .find(ends_word)
+        .map_or(text.len(), |(at, _)| at)
 }
 
 /// Whether a sign that is no letter changes what a title says. Whatever is not known to be mere
