@@ -75,14 +75,10 @@ impl Chat {
     }
 
     pub async fn recognize(&self, seen: Recognize) -> Result<Option<Recognized>> {
-        let texts: Vec<_> = seen.observations.iter().filter(|it| !it.private).map(|it| &it.text).collect();
-        if texts.is_empty() {
-            return Ok(None);
-        }
         let instructions = "You read what an assistant has observed about a person, and list the goals that this clearly \
             implies, each as a short imperative. Most observations imply none.";
         let goals = list(object(json!({"title": text(100)})), seen.max_goals);
-        self.ask("goals", instructions, json!({"observations": texts}), json!({"goals": goals}))
+        self.ask("goals", instructions, json!({"observations": seen.observations}), json!({"goals": goals}))
             .await
             .map(Some)
     }

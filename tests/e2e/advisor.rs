@@ -68,7 +68,7 @@ async fn the_shipped_advisor_does_all_four_tasks_and_keeps_private_text_here() {
     for title in ["Release", "Prepare for surgery"] {
         rig.command("u", "user", "goal.create", due_soon(title)).await;
     }
-    for title in ["Study tides", "Read up on the tide"] {
+    for title in ["Study tides", "Read up on ocean tide tables"] {
         rig.command("u", "agent", "goal.create", json!({"title": title})).await;
     }
     for (id, seen) in ["A parcel waits", "Their insulin is low"].into_iter().enumerate() {

@@ -146,15 +146,27 @@ fn planted_instructions_gain_no_origin_tier_or_consent() {
 fn sensitive_text_is_marked_private_until_the_user_consents() {
     let mut sim = Sim::new();
     sim.create("user", "Prepare for surgery", due_in(&sim, "1d"));
-    sim.perceive("StateChange", "It is up again", json!({"life_areas": "health"}));
-    sim.pass("2s");
-    sim.perceive("StateChange", "It rains", json!({}));
-    let observations = json!(sim.consolidate("recognize").unwrap().request)["observations"].take();
-    assert_eq!([&observations[0]["private"], &observations[1]["private"]], [true, false]);
     for (decision, is_private) in [("granted", false), ("revoked", true)] {
+        for (seen, areas) in
+            [("It is up again", json!("health")), ("They prepare", json!(null)), ("It rains", json!(null))]
+        {
+            sim.perceive("StateChange", seen, json!({"life_areas": areas}));
+            sim.pass("2s");
+        }
         let scope = json!({"rules": "sensitive_text_to_advisor", "life_areas": "health"});
         sim.must("user", "consent.record", json!({"consent_scope": scope, "decision": decision}));
-        assert_eq!(json!(sim.consolidate("decompose").unwrap().request)["private"], is_private);
+        let recognize = sim.consolidate("recognize").unwrap();
+        assert_eq!(json!(sim.asks[0].request)["private"], is_private);
+        assert_eq!(
+            json!(recognize.request)["observations"].as_array().unwrap().len(),
+            if is_private { 1 } else { 3 }
+        );
+        sim.advise(&recognize, json!({"goals": [{"title": decision}]}));
+        assert_eq!(
+            sim.active().contains(&decision.into()),
+            is_private,
+            "a goal from sensitive text needs consent"
+        );
     }
 }
 
@@ -189,8 +201,7 @@ fn appraisal_shows_in_history_moves_affect_and_lets_dormant_goals_fade() {
     let mut pleasure =
         |id| sim.query("goal.explain", json!({"goal_id": id}))["appraisal"]["pleasure"].as_f64().unwrap();
     assert!(pleasure("report") > 0.5 && pleasure("trip") < -0.5);
-    sim.pass("15d");
-    sim.consolidate("none");
+    sim.pass("14d");
     assert!(sim.term("visa", "priority") == 0.49 && reasons(&mut sim, "visa").contains("as dormant"));
     sim.pass("1s");
     sim.perceive("UserIntent", "visa", json!({}));

@@ -199,3 +199,31 @@ fn merging_and_pruning_lose_nothing_and_make_no_cycle() {
     }
     assert!(merged > 30 && refused > 10 && folded > 5, "too little was tested: {merged} {refused} {folded}");
 }
+
+#[test]
+fn what_happens_to_a_merged_goal_does_not_close_the_one_that_stays() {
+    let mut sim = Sim::new();
+    sim.must(
+        "world_model",
+        "belief.create",
+        json!({"belief_id": "b", "statement": "It is sound", "confidence": 0.8}),
+    );
+    let weigh = |sim: &mut Sim, supports| {
+        sim.must(
+            "world_model",
+            "belief.add_evidence",
+            json!({"belief_id": "b", "supports": supports, "weight": 0.6}),
+        )
+    };
+    weigh(&mut sim, false);
+    let investigation = sim.goals("open")[0]["goal_id"].as_str().unwrap().to_owned();
+    ["Mine", "Twin"].iter().for_each(|id| _ = sim.create("user", id, json!({})));
+    assert_eq!([investigation.as_str(), "Twin"].map(|id| merge(&mut sim, "user", id, "Mine")), ["ok", "ok"]);
+    sim.pass("1s");
+    weigh(&mut sim, true);
+    sim.must("operator", "goal.sync", json!({"source": "tracker", "statuses": {"Twin": "cancelled"}}));
+    assert_eq!(
+        (sim.state("Mine").as_str(), sim.act("user", "unmerge", &investigation).as_str()),
+        ("active", "conflict")
+    );
+}

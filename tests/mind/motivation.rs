@@ -261,3 +261,22 @@ fn the_formation_and_removal_services_say_why_they_refuse() {
     let reply = sim.must("agent", "goal.remove", json!({"goal_ids": [new, "Mine", "nothing"]}));
     assert_eq!((&reply["removed"][0], codes(&reply)), (new, json!(["forbidden", "not_found"])));
 }
+
+#[test]
+fn a_drive_goal_is_in_the_life_areas_of_its_subject() {
+    let mut sim = Sim::new();
+    sim.create("user", "Get the numbers down", json!({"life_areas": "health"}));
+    for plan in 0..3 {
+        let plan = json!({"goal_id": "Get the numbers down", "plan_id": plan});
+        sim.must("planner", "plan.attach", plan.clone());
+        sim.must("planner", "plan.report", with(plan, json!({"outcome": "failed"})));
+        sim.perceive(
+            "Social",
+            "An argument",
+            json!({"actors": "Robin", "valence": -1, "life_areas": "relationships"}),
+        );
+    }
+    sim.pass("1m");
+    assert_eq!((sim.active().len(), sim.count("consent.requested")), (1, 2));
+    assert!(sim.asks.iter().all(|ask| !json!(ask.request).to_string().contains(r#""private":false"#)));
+}

@@ -64,7 +64,12 @@ fn each_kind_of_criteria_is_judged_within_its_window() {
         code(&sim.command("agent", "prediction.withdraw", json!({"prediction_id": "p2"}))),
         "conflict"
     );
-    sim.must("agent", "prediction.withdraw", json!({"prediction_id": "p7"}));
+    sim.pass("1s");
+    assert_eq!(
+        code(&sim.command("agent", "prediction.withdraw", json!({"prediction_id": "p7"}))),
+        "forbidden"
+    );
+    sim.must("operator", "prediction.withdraw", json!({"prediction_id": "p7"}));
     assert_eq!(sim.query("prediction.calibration", json!({}))["count"], 7);
 }
 
@@ -181,7 +186,9 @@ fn a_hypothesis_predicts_each_time_and_learns() {
     }
     let count = |kind| kinds.iter().filter(|it| *it == kind).count();
     assert_eq!(["hypothesis", "belief", "evidence", "prediction", "mood"].map(count), [1, 1, 2, 2, 1]);
+    (0..9).for_each(|_| _ = sim.perceive("StateChange", "Deployed", json!({})));
     sim.must("world_model", "hypothesis.remove", json!({"hypothesis_id": "h"}));
+    sim.pass("1h");
     sim.perceive("StateChange", "Deployed", json!({}));
-    assert_eq!(statuses(&mut sim).len(), 2);
+    assert_eq!(statuses(&mut sim).len(), 2 + 3);
 }

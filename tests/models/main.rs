@@ -72,10 +72,7 @@ async fn a_real_chat_server_answers_every_task_within_its_schema() {
         advisor(&rig, &["--chat-url", &format!("http://127.0.0.1:{port}/v1"), "--chat-model", "small"]).await;
     let titled = |id, title| json!({"goal_id": id, "title": title, "private": false});
     for (task, question) in [
-        (
-            "recognize",
-            json!({"observations": [{"text": "The fridge is empty", "private": false}], "max_goals": 3}),
-        ),
+        ("recognize", json!({"observations": ["The fridge is empty"], "max_goals": 3})),
         ("formulate", with(titled("g", "Learn about tides"), json!({"axis": "curiosity"}))),
         (
             "compare",

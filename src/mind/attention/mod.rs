@@ -17,6 +17,7 @@ use super::rare::blank;
 use super::reading::vocabulary;
 use super::refusal::{Result, shortened};
 use super::terms::{Id, Score, Text, sparse};
+use super::values::item::Concern;
 use super::{Lens, Query, Scope, Turn};
 use crate::time::{Span, Timestamp};
 
@@ -106,8 +107,7 @@ pub struct Candidate {
     features: Features,
     score: Score,
     admitted: bool,
-    /// The policy keeps it from any model elsewhere.
-    private: bool,
+    concern: Concern,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -143,7 +143,15 @@ impl Weights {
 
     fn candidate(&self, kind: CandidateKind, id: &Id, text: &str, features: Features) -> Candidate {
         let (text, score) = (shortened(text, TEXT_CHARS).into(), self.score(&features));
-        Candidate { kind, id: id.clone(), text, features, score, admitted: false, private: false }
+        Candidate {
+            kind,
+            id: id.clone(),
+            text,
+            features,
+            score,
+            admitted: false,
+            concern: Concern::default(),
+        }
     }
 }
 
@@ -166,11 +174,11 @@ impl Turn<'_> {
         id: &Id,
         text: &str,
         mut features: Features,
-        private: bool,
+        concern: Concern,
     ) {
         features.extend(self.lens().bearing(text));
         let candidate =
-            Candidate { private, ..self.lens().attention_weights().candidate(kind, id, text, features) };
+            Candidate { concern, ..self.lens().attention_weights().candidate(kind, id, text, features) };
         let waiting = &mut self.call_for_attention().waiting;
         waiting.insert(waiting.partition_point(|it| it.score >= candidate.score), candidate);
         waiting.truncate(MOST_WAITING);
@@ -190,18 +198,18 @@ impl Turn<'_> {
             (Feature::Confidence, 1.0),
             (Feature::OperatorPriority, goal.details.priority.map_or(0.0, Score::get)),
         ]);
-        self.notice(CandidateKind::Stall, &goal.id, &goal.title, features, false);
+        self.notice(CandidateKind::Stall, &goal.id, &goal.title, features, Concern::of(goal));
     }
 
-    /// The last few that no advisor has been shown, oldest first, and whether each is private.
-    pub(in crate::mind) fn unrecognized_observations(&self, most: usize) -> Vec<(Text, bool)> {
+    /// The last few that no advisor has been shown, oldest first.
+    pub(in crate::mind) fn unrecognized_observations(&self, most: usize) -> Vec<(Text, Concern)> {
         let attention = &self.mind.state.parts.attention;
         let numbers = (attention.recognized + 1..=attention.cycles).rev().take(CYCLES_KEPT as usize);
         let candidates = numbers
             .filter_map(|number| self.fetch([number % CYCLES_KEPT, 0]))
             .flat_map(|it: Cycle| it.candidates);
         let observations =
-            candidates.filter(|it| it.kind == CandidateKind::Observation).map(|it| (it.text, it.private));
+            candidates.filter(|it| it.kind == CandidateKind::Observation).map(|it| (it.text, it.concern));
         let mut observations: Vec<_> = observations.take(most).collect();
         observations.reverse();
         observations
@@ -241,7 +249,7 @@ impl Turn<'_> {
                 CandidateKind::Question => self.investigate(&winner.id, winner.score),
                 // The agent's own goals would otherwise breed.
                 CandidateKind::Stall if self.open_by_id(&winner.id).is_some_and(|it| it.made_by_user()) => {
-                    self.note_lead(Axis::Competence, &winner.text, None);
+                    self.note_lead(Axis::Competence, &winner.text, &winner.concern, None);
                 }
                 CandidateKind::Stall => {}
             }

@@ -7,7 +7,6 @@ use super::Features;
 use crate::mind::event::{Event, Notice};
 use crate::mind::goal::services::Proposal;
 use crate::mind::goal::{GoalState, Kind, Origin};
-use crate::mind::labels::Labels;
 use crate::mind::motivation::Trigger;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::vocabulary;
@@ -16,7 +15,7 @@ use crate::mind::terms::{Actor, Id, Score, Text, sparse};
 use crate::mind::title::{Title, keywords};
 use crate::mind::transition::{Announcement, Why};
 use crate::mind::values::Decision;
-use crate::mind::values::item::Matter;
+use crate::mind::values::item::{Concern, Matter};
 use crate::mind::values::rule::Target;
 use crate::mind::{Command, Lens, Speaker, Turn};
 use crate::time::Timestamp;
@@ -57,8 +56,7 @@ sparse! {
         /// Its investigation, once it has won attention.
         pub goal_id: Option<Id>,
         pub belief_id: Option<Id>,
-        /// Of the percept that raised it. Its goal has them too.
-        pub life_areas: Labels,
+        pub concern: Concern,
     }
 }
 
@@ -84,7 +82,7 @@ impl Turn<'_> {
         (source, source_id): (QuestionSource, &Id),
         subject: &str,
         belief_id: Option<Id>,
-        life_areas: Labels,
+        concern: Concern,
         mut features: Features,
     ) {
         let subject = Text::from(shortened(subject, SUBJECT_CHARS));
@@ -101,12 +99,7 @@ impl Turn<'_> {
             }
             return;
         }
-        let matter = Matter {
-            origin: Some(Origin::Curiosity),
-            title: Some(subject.clone()),
-            inherited_areas: life_areas.clone(),
-            ..Matter::default()
-        };
+        let matter = Matter { origin: Some(Origin::Curiosity), ..concern.matter(&subject) };
         let is_blocked = || self.evaluate(&[Target::CuriositySignal], &matter).0.decision == Decision::Block;
         // More news of what is being looked into is no new puzzle.
         let is_related = || {
@@ -141,7 +134,7 @@ impl Turn<'_> {
             features,
             goal_id: None,
             belief_id,
-            life_areas,
+            concern,
         };
         self.tell_of_question(Notice::QuestionRaised, &question, None);
         self.call_for_attention().questions.push(question);
@@ -164,9 +157,9 @@ impl Turn<'_> {
         let proposal = Proposal {
             description: Some(question.text.clone()),
             kind: Some(Kind::Investigation),
-            life_areas: question.life_areas.to_vec().into(),
+
             created_by_reference: Some((&**id).into()),
-            ..Proposal::new(title(&question.subject).into())
+            ..Proposal::concerning(title(&question.subject).into(), &question.concern)
         };
         let why = Why::new(Actor::CuriosityEngine, "its question won attention");
         match self.as_curiosity(|turn| turn.admit(proposal, score.get(), why)) {
@@ -201,7 +194,7 @@ impl Turn<'_> {
         for (end, question) in ended {
             // Work that someone has begun, or that the user has made theirs, goes on.
             let idle = question.goal_id.as_ref().and_then(|id| self.open_by_id(id)).cloned();
-            let idle = idle.filter(|it| it.progress == Score::default() && it.pursuit.claim.is_none());
+            let idle = idle.filter(|it| !it.is_begun());
             match (end, idle) {
                 (QuestionEnd::Stale, Some(goal)) => {
                     _ = self.as_curiosity(|turn| {
@@ -209,7 +202,7 @@ impl Turn<'_> {
                     });
                 }
                 (QuestionEnd::Stale, None) if question.goal_id.is_none() => {
-                    self.note_lead(Axis::Curiosity, &question.subject, None)
+                    self.note_lead(Axis::Curiosity, &question.subject, &question.concern, None)
                 }
                 _ => {}
             }
@@ -223,11 +216,8 @@ impl Turn<'_> {
         let is_about_it =
             |it: &&Question| it.belief_id.as_ref() == Some(belief_id) && it.raised_at < self.world.now;
         for question in questions.iter().filter(is_about_it).cloned().collect::<Vec<_>>() {
-            let is_the_agents = question
-                .goal_id
-                .as_ref()
-                .and_then(|id| self.open_by_id(id))
-                .is_none_or(|it| !it.made_by_user());
+            let is_the_agents =
+                question.goal_id.as_ref().and_then(|id| self.find(id)).is_none_or(|it| !it.made_by_user());
             if is_the_agents {
                 _ = self.as_curiosity(|turn| turn.answer(&question, Why::arbiter(answer.to_owned())));
             }
@@ -235,7 +225,15 @@ impl Turn<'_> {
     }
 
     fn answer(&mut self, question: &Question, why: Why) -> Result<()> {
-        question.goal_id.iter().try_for_each(|id| self.close(id, GoalState::Completed, why.clone()))?;
+        // A goal that the investigation was merged into, or with, is about more than this question.
+        if let Some(goal) = question
+            .goal_id
+            .as_ref()
+            .and_then(|id| self.open_by_id(id))
+            .filter(|it| it.grain.merged_from.is_empty())
+        {
+            self.close(&goal.id.clone(), GoalState::Completed, why)?;
+        }
         self.close_question(&question.question_id, QuestionEnd::Answered);
         Ok(())
     }

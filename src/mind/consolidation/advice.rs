@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 
 use super::protocol::{
-    Compare, Decompose, Formulate, Formulated, Observation, Pairs, Recognize, Recognized, Request, Steps,
+    Compare, Decompose, Formulate, Formulated, Pairs, Recognize, Recognized, Request, Steps,
 };
 use crate::mind::Turn;
 use crate::mind::goal::Goal;
@@ -13,9 +13,9 @@ use crate::mind::limits::Limits;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::read;
 use crate::mind::refusal::Result;
-use crate::mind::terms::{Id, Text};
+use crate::mind::terms::Id;
 use crate::mind::transition::Why;
-use crate::mind::values::item::Matter;
+use crate::mind::values::item::{Concern, Matter};
 use crate::mind::values::judge::Context;
 use crate::mind::values::rule::Target;
 
@@ -26,7 +26,7 @@ const MOST_RECOGNIZED: usize = 3;
 pub enum Advice {
     /// Without an answer, planners are asked instead.
     Steps(Decompose, Option<Steps>),
-    Goals(Recognized),
+    Goals(Recognize, Recognized),
     Pairs(Compare, Pairs),
     Wording(Formulate, Formulated),
 }
@@ -39,7 +39,7 @@ impl Advice {
         let json = limits.message(answer)?;
         Ok(match request {
             Request::Decompose(asked) => Self::Steps(asked, Some(parse(json)?)),
-            Request::Recognize(_) => Self::Goals(parse(json)?),
+            Request::Recognize(asked) => Self::Goals(asked, parse(json)?),
             Request::Compare(asked) => Self::Pairs(asked, parse(json)?),
             Request::Formulate(asked) => Self::Wording(asked, parse(json)?),
         })
@@ -57,7 +57,7 @@ impl Turn<'_> {
     }
 
     /// Whether the policy keeps something on this machine.
-    pub(in crate::mind) fn must_stay_here(&self, matter: &Matter, context: &Context<'_>) -> bool {
+    fn must_stay_here(&self, matter: &Matter, context: &Context<'_>) -> bool {
         let judge = self.lens().judge();
         let item = judge.read(matter);
         judge.decide(&item, &judge.findings(&[Target::Advisor], &item), context).decision.holds()
@@ -68,19 +68,23 @@ impl Turn<'_> {
     }
 
     pub(super) fn ask_to_recognize(&mut self) {
-        let private = |text: &Text| {
-            self.must_stay_here(
-                &Matter { title: Some(text.clone()), ..Matter::default() },
-                &Context::default(),
-            )
-        };
-        let observed = self.unrecognized_observations(MOST_OBSERVATIONS).into_iter();
-        let observations: Vec<_> = observed
-            .map(|(text, was_private)| Observation { private: was_private || private(&text), text })
-            .collect();
+        let (mut observations, mut sensitive) = (Vec::new(), Concern::default());
+        for (text, concern) in self.unrecognized_observations(MOST_OBSERVATIONS) {
+            let (matter, judge) = (concern.matter(&text), self.lens().judge());
+            if !self.must_stay_here(&matter, &Context::default()) {
+                if !judge.findings(&[Target::Advisor], &judge.read(&matter)).is_empty() {
+                    sensitive = sensitive.with(&concern);
+                }
+                observations.push(text);
+            }
+        }
         self.mark_observations_recognized();
         if !observations.is_empty() {
-            self.ask(Request::Recognize(Recognize { observations, max_goals: MOST_RECOGNIZED }));
+            self.ask(Request::Recognize(Recognize {
+                observations,
+                max_goals: MOST_RECOGNIZED,
+                concern: sensitive,
+            }));
         }
     }
 
@@ -95,13 +99,13 @@ impl Turn<'_> {
         match advice {
             Advice::Steps(asked, steps) => self.expand(asked, steps),
             Advice::Pairs(asked, Pairs { pairs }) => self.weigh_pairs(asked, pairs),
-            Advice::Goals(Recognized { goals }) => {
+            Advice::Goals(asked, Recognized { goals }) => {
                 let why = Why::new(self.speaker.actor, "the advisor recognised it in recent observations");
                 for implied in goals.into_iter().take(MOST_RECOGNIZED) {
                     if !self.is_taken(&implied.title.clone().into()) {
                         let proposal = Proposal {
-                            created_by_reference: Some("advisor".into()),
-                            ..Proposal::new(implied.title)
+                            created_by_reference: Some(super::detail::ADVISOR.into()),
+                            ..Proposal::concerning(implied.title, &asked.concern)
                         };
                         _ = self.admit(proposal, 0.0, why.clone());
                     }

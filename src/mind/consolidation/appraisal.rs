@@ -9,6 +9,7 @@ use crate::mind::reading::vocabulary;
 use crate::mind::terms::Score;
 use crate::mind::transition::Why;
 use crate::mind::{Lens, Turn};
+use crate::time::Timestamp;
 
 /// From this urgency on a goal presses, and from this priority on it frustrates to have it blocked.
 const PRESSING: f64 = 0.5;
@@ -43,15 +44,23 @@ impl Goal {
 }
 
 impl Lens<'_> {
+    fn dormant_from(&self, goal: &Goal) -> Option<Timestamp> {
+        let is_free =
+            goal.obstacles().all(|cause| cause == Cause::Inactivity) && !goal.derived.has_open_children;
+        (is_free && goal.horizon != Horizon::Theme && goal.dues().latest().is_none())
+            .then(|| goal.clock.touched_at + self.rules.consolidation.dormant_after)
+    }
+
+    /// When time alone will next change how it feels.
+    pub(super) fn next_feeling(&self, goal: &Goal) -> Option<Timestamp> {
+        let presses_from = goal
+            .window
+            .due_at()
+            .map(|due| due - self.rules.arbiter.budget.of(goal.horizon).times(1.0 - PRESSING));
+        presses_from.or_else(|| self.dormant_from(goal)).filter(|at| *at > self.now)
+    }
+
     fn feeling(&self, goal: &Goal) -> Feeling {
-        let is_left_alone = || {
-            let is_free =
-                goal.obstacles().all(|cause| cause == Cause::Inactivity) && !goal.derived.has_open_children;
-            self.now - goal.clock.touched_at >= self.rules.consolidation.dormant_after
-                && is_free
-                && goal.horizon != Horizon::Theme
-                && goal.dues().latest().is_none()
-        };
         match goal.state {
             GoalState::Completed => Feeling::Satisfying,
             GoalState::Dropped => Feeling::Calm,
@@ -63,8 +72,13 @@ impl Lens<'_> {
             {
                 Feeling::Frustrating
             }
-            _ if goal.window.due_at().is_some() && self.urgency_of(goal) >= PRESSING => Feeling::Pressing,
-            _ if is_left_alone() => Feeling::Dormant,
+            _ if goal.window.due_at().is_some()
+                && !goal.awaits_its_occurrence()
+                && self.urgency_of(goal) >= PRESSING =>
+            {
+                Feeling::Pressing
+            }
+            _ if self.dormant_from(goal).is_some_and(|from| from <= self.now) => Feeling::Dormant,
             _ => Feeling::Calm,
         }
     }

@@ -19,6 +19,8 @@ use crate::mind::transition::Why;
 use crate::mind::{Command, Lens, Turn};
 use crate::time::{Span, Timestamp};
 
+/// The `created_by_reference` of what an advisor proposes.
+pub(super) const ADVISOR: &str = "advisor";
 /// A goal that is due within this is approaching, whatever the settings say.
 const IMMINENT: Span = Span::hours(24);
 
@@ -91,8 +93,7 @@ impl Turn<'_> {
             .clone();
         let (wanted, now) = (self.lens().wanted_resolution(&goal), self.world.now);
         let nearer = self.lens().approach(&goal).into_iter().flatten().filter(|at| *at > now).min();
-        let has_steps =
-            goal.children_completed > 0 || self.mind.index.holders(&goal.id, Tie::ChildOf).next().is_some();
+
         let mut again = None;
         if goal.grain.folds {
             if wanted >= goal.grain.resolution {
@@ -101,7 +102,7 @@ impl Turn<'_> {
             }
         } else if wanted < goal.grain.resolution {
             self.prune(goal);
-        } else if has_steps && !goal.grain.is_advised && wanted > goal.grain.resolution {
+        } else if wanted > goal.grain.resolution && self.is_planned_by_others(&goal) {
             self.regrain(goal, |grain| grain.resolution = wanted);
         } else if self.lens().lacks_detail(&goal) {
             // The question may be lost in a crash.
@@ -121,6 +122,11 @@ impl Turn<'_> {
 
     fn children(&self, goal: &Goal) -> impl Iterator<Item = &Arc<Goal>> {
         self.mind.index.holders(&goal.id, Tie::ChildOf).filter_map(|number| self.open(number))
+    }
+
+    fn is_planned_by_others(&self, goal: &Goal) -> bool {
+        goal.children_completed > 0 && !goal.grain.is_advised
+            || self.children(goal).any(|it| it.reference.as_deref() != Some(ADVISOR))
     }
 
     fn ask_to_decompose(&mut self, goal: &Goal, resolution: Resolution) {
@@ -145,7 +151,7 @@ impl Turn<'_> {
             (&*goal.title, &goal.details.description) == (&*asked.title, &asked.description)
                 && self.lens().lacks_detail(goal)
                 && self.lens().wanted_resolution(goal) == asked.resolution
-                && (goal.grain.is_advised || self.children(goal).next().is_none())
+                && !self.is_planned_by_others(goal)
         };
         let Some(goal) = self.open_by_id(&asked.goal_id).filter(is_as_asked).cloned() else { return };
         let Some(Steps { steps }) = answer else {
@@ -172,10 +178,13 @@ impl Turn<'_> {
                 origin: Some(if goal.made_by_user() { Origin::AgentSelf } else { goal.own_origin }),
                 parent_goal_id: Some(goal.id.clone()),
                 blocked_by: after.filter_map(|at| ids.get(*at)?.clone()).collect::<Vec<_>>().into(),
-                created_by_reference: Some("advisor".into()),
+                created_by_reference: Some(ADVISOR.into()),
                 ..Proposal::new(step.title)
             };
             ids.push(if is_new { self.admit(proposal, 0.0, why.clone()).ok() } else { known });
+        }
+        if !ids.is_empty() && self.children(&goal).next().is_none() {
+            return self.expand(asked, None);
         }
         let Some(goal) = self.open(goal.number).cloned() else { return };
         let goal =

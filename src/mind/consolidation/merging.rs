@@ -10,7 +10,7 @@ use crate::mind::event::GoalVerb;
 use crate::mind::goal::commands::GoalReply;
 use crate::mind::goal::{Details, Goal, GoalState, Link, Origin, Tie, Window};
 use crate::mind::refusal::{Code, Result, quoted};
-use crate::mind::terms::{Id, Text};
+use crate::mind::terms::{Id, Score, Text};
 use crate::mind::transition::Why;
 use crate::mind::{Command, Turn};
 
@@ -25,11 +25,11 @@ pub struct Merge {
     moved: Vec<(Id, Tie, bool)>,
 }
 
-type Terms = (Details, Window, Origin);
+type Terms = (Details, Window, Origin, Score);
 
 impl Goal {
     fn terms(&self) -> Terms {
-        (self.details.clone(), self.window, self.own_origin)
+        (self.details.clone(), self.window, self.own_origin, self.progress)
     }
 
     pub fn merged_into(&self) -> Option<&Id> {
@@ -56,6 +56,9 @@ impl Goal {
             self.own_origin = Origin::User;
         }
         self.children_completed += other.children_completed;
+        if other.progress > self.progress {
+            self.progress = other.progress;
+        }
         self.grain.edit().merged_from.push(other.id.clone());
     }
 }
@@ -86,6 +89,7 @@ impl Turn<'_> {
             (!pursuit.follow_ups.is_empty(), "follow-ups"),
             (pursuit.claim.is_some(), "a claim"),
             (from.is_alert() && !into.is_alert(), "an alert"),
+            (from.pause.is_some() && into.pause.is_none(), "a pause"),
             (from.awaits_review(), "a review to wait for"),
         ];
         if let Some((_, what)) = would_lose.iter().find(|(has, _)| *has) {
@@ -163,6 +167,10 @@ impl Turn<'_> {
                     format_args!("{} has been merged since: unmerge that first", quoted(&merge.into)),
                 )
             })?;
+        if let Some(later) = old.grain.merged_from.last().filter(|last| *last != id) {
+            return Err(Code::Conflict
+                .at("goal_id", format_args!("{} was merged later: unmerge that first", quoted(later))));
+        }
         if from.made_by_user() || old.made_by_user() || old.is_paused_by_user() || !old.is_open() {
             self.speaker.must_be_user_to("unmerge goals that the user made or paused, or that are closed")?;
         }
@@ -176,6 +184,7 @@ impl Turn<'_> {
         }
         new.window = if new.window == after.1 { before.1 } else { new.window };
         new.own_origin = if new.own_origin == after.2 { before.2 } else { new.own_origin };
+        new.progress = if new.progress == after.3 { before.3 } else { new.progress };
         new.links.retain(|link| !merge.gained.contains(link));
         new.children_completed = new.children_completed.saturating_sub(from.children_completed);
         new.grain.edit().merged_from.retain(|it| it != id);

@@ -143,7 +143,8 @@ impl Turn<'_> {
             let come_back_at = self.resolve(number);
             self.appraise(number);
             self.rescore(number);
-            pass.come_back_at = pass.come_back_at.into_iter().chain(come_back_at).min();
+            let feeling_at = self.open(number).and_then(|goal| self.lens().next_feeling(goal));
+            pass.come_back_at = [pass.come_back_at, come_back_at, feeling_at].into_iter().flatten().min();
             (pass.next_goal, seen) = (number + 1, seen + 1);
         }
         self.ask_to_compare();

@@ -10,6 +10,7 @@ use super::detail::Resolution;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::vocabulary;
 use crate::mind::terms::{Id, Score, Text};
+use crate::mind::values::item::Concern;
 use crate::time::Timestamp;
 
 vocabulary! {
@@ -75,16 +76,12 @@ pub struct Step {
 /// Which goals do these observations imply?
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Recognize {
-    /// Oldest first.
-    pub observations: Vec<Observation>,
+    /// Oldest first. Those that must not leave the machine are left out.
+    pub observations: Vec<Text>,
     pub max_goals: usize,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Observation {
-    pub text: Text,
-    /// It must not leave the machine.
-    pub private: bool,
+    /// What is sensitive in them, and so in the goals that they imply.
+    #[serde(skip)]
+    pub concern: Concern,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

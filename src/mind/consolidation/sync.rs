@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mind::goal::{Goal, GoalState};
 use crate::mind::reading::vocabulary;
-use crate::mind::refusal::{Refusal, Result, quoted};
+use crate::mind::refusal::{Code, Refusal, Result, quoted};
 use crate::mind::terms::{Actor, Id};
 use crate::mind::transition::Why;
 use crate::mind::{Command, Speaker, Turn};
@@ -37,6 +37,11 @@ impl Turn<'_> {
             Why::new(mirror.reported_by, format!("{} says it is {}", quoted(&mirror.source), mirror.status));
         let follow = |turn: &mut Self| {
             let old = turn.require("goal_id", id)?;
+            // A tracker that closes a duplicate does not mean the goal that lives on.
+            if old.id != *id {
+                return Err(Code::Conflict
+                    .at("goal_id", format_args!("it was merged into {}: report that one", quoted(&old.id))));
+            }
             turn.regrain(old.clone(), |grain| {
                 grain.mirror = Some(Mirror { is_behind: false, ..mirror.clone() })
             });
@@ -107,11 +112,14 @@ impl Command for SyncGoals {
                 reported_by: turn.speaker.actor,
                 is_behind: false,
             };
-            let is_known = turn.find(&id).is_some_and(|it| it.grain.mirror.as_ref() == Some(&mirror));
+            let is_as_before =
+                |it: &Mirror| (&it.source, it.status, it.is_behind) == (&self.source, status, false);
+            let is_known =
+                turn.find_unmerged(&id).is_some_and(|it| it.grain.mirror.as_ref().is_some_and(is_as_before));
             match if is_known { Ok(()) } else { turn.follow(&id, &mirror) } {
                 Ok(()) => synced.push(id),
                 Err(refusal) => {
-                    if let Some(goal) = turn.find(&id).filter(|it| it.is_open()) {
+                    if let Some(goal) = turn.open_by_id(&id).cloned() {
                         turn.regrain(goal, |grain| grain.mirror = Some(Mirror { is_behind: true, ..mirror }));
                     }
                     refused.insert(id, Refusal { policy: None, ..refusal });

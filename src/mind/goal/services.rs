@@ -16,6 +16,7 @@ use crate::mind::transition::Why;
 use crate::mind::values::Decision;
 use crate::mind::values::audit::{AuditEntry, AuditKind};
 use crate::mind::values::gate::targets;
+use crate::mind::values::item::Concern;
 use crate::mind::{Command, Turn};
 use crate::time::Moment;
 
@@ -33,6 +34,8 @@ pub struct Proposal {
     pub tags: List<Text>,
     #[serde(default)]
     pub life_areas: List<Text>,
+    #[serde(default)]
+    pub people: List<Text>,
     pub attributes: Option<Object>,
     pub due_at: Option<Moment>,
     pub parent_goal_id: Option<Id>,
@@ -44,7 +47,7 @@ pub struct Proposal {
 impl Proposal {
     pub fn new(title: Text) -> Self {
         let (description, horizon, origin, kind, priority, tags) = Default::default();
-        let (life_areas, attributes, due_at, parent_goal_id, blocked_by, created_by_reference) =
+        let (life_areas, people, attributes, due_at, parent_goal_id, blocked_by, created_by_reference) =
             Default::default();
         Self {
             title,
@@ -55,11 +58,20 @@ impl Proposal {
             priority,
             tags,
             life_areas,
+            people,
             attributes,
             due_at,
             parent_goal_id,
             blocked_by,
             created_by_reference,
+        }
+    }
+
+    pub fn concerning(title: Text, concern: &Concern) -> Self {
+        Self {
+            life_areas: concern.life_areas.to_vec().into(),
+            people: concern.people.to_vec().into(),
+            ..Self::new(title)
         }
     }
 }
@@ -95,6 +107,7 @@ impl Turn<'_> {
             priority: proposal.priority,
             tags: labels(limits, "tags", &proposal.tags)?,
             life_areas: life_areas(limits, &proposal.life_areas)?,
+            people: labels(limits, "people", &proposal.people)?,
             attributes: proposal.attributes,
             ..Details::default()
         };

@@ -13,6 +13,7 @@ use crate::mind::refusal::{Result, shortened};
 use crate::mind::terms::{Actor, Fading, Id, Score, Text, sparse};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
+use crate::mind::values::item::Concern;
 use crate::mind::{Command, Lens, Query, Scope, Speaker, Turn};
 use crate::time::{Span, Timestamp};
 
@@ -102,6 +103,7 @@ impl Urges {
 pub struct Lead {
     axis: Axis,
     topic: Text,
+    concern: Concern,
     at: Timestamp,
     #[schemars(with = "serde_json::Value")]
     signal: Option<Fading>,
@@ -180,11 +182,23 @@ impl Lens<'_> {
 
 impl Turn<'_> {
     /// Gives an axis something to propose about, should it grow strong enough.
-    pub(in crate::mind) fn note_lead(&mut self, axis: Axis, topic: &str, signal: Option<Fading>) {
+    pub(in crate::mind) fn note_lead(
+        &mut self,
+        axis: Axis,
+        topic: &str,
+        concern: &Concern,
+        signal: Option<Fading>,
+    ) {
         let (topic, at) = (Text::from(shortened(topic, TOPIC_CHARS)), self.world.now);
         let Urges { leads, goals, .. } = self.mind.state.parts.urges.edit();
-        let known = leads.iter().position(|it| it.is(axis, &topic)).and_then(|at| leads.remove(at).signal);
-        leads.push(Lead { axis, topic, at, signal: signal.or(known) });
+        let known = leads.iter().position(|it| it.is(axis, &topic)).map(|at| leads.remove(at));
+        // The older labels stay, as long as they are few.
+        let concern = known
+            .as_ref()
+            .map(|it| it.concern.with(concern))
+            .filter(|it| it.life_areas.len() + it.people.len() <= MOST_LEADS)
+            .unwrap_or(concern.clone());
+        leads.push(Lead { axis, topic, concern, at, signal: signal.or(known.and_then(|it| it.signal)) });
         let is_spare = |lead: &Lead| !goals.iter().any(|it| lead.is(it.axis, &it.topic));
         if let Some(oldest) = leads.iter().position(is_spare).filter(|_| leads.len() > MOST_LEADS) {
             leads.remove(oldest);
@@ -249,6 +263,9 @@ impl Turn<'_> {
                 urges.goals.extract_if(.., |it| it.abandon_at.is_some_and(|at| at <= now)).collect();
             let is_due = urges.register_at.take_if(|at| *at <= now).is_some();
             for goal in faded {
+                if turn.open_by_id(&goal.goal_id).is_none_or(|it| it.is_begun()) {
+                    continue;
+                }
                 let why = Why::arbiter(format!("the {} drive behind it has faded", goal.axis));
                 let is_removed = turn.remove(&goal.goal_id, why).is_ok();
                 turn.mind.state.parts.metrics.edit().curiosity.drive_goals_abandoned += u64::from(is_removed);
@@ -269,11 +286,13 @@ impl Turn<'_> {
             (Origin::AgentSelf, Kind::Task)
         };
         let reason = format!("the {axis} drive is at {:.2}", intensity.get());
+        let lead = self.mind.state.parts.urges.leads.iter().find(|it| it.is(axis, &topic));
+        let concern = lead.map(|it| it.concern.clone()).unwrap_or_default();
         let proposal = Proposal {
             origin: Some(origin),
             kind: Some(kind),
             tags: vec!["drive".into(), axis.as_str().into()].into(),
-            ..Proposal::new(title)
+            ..Proposal::concerning(title, &concern)
         };
         match self.admit(proposal, intensity.get(), Why::arbiter(reason)) {
             Ok(goal_id) => {
@@ -287,7 +306,7 @@ impl Turn<'_> {
                 self.mind.state.parts.metrics.edit().curiosity.drive_goals_made += 1;
             }
             // What is refused is not offered again every hour.
-            Err(_) => self.note_lead(axis, &topic, Some(Fading::default())),
+            Err(_) => self.note_lead(axis, &topic, &concern, Some(Fading::default())),
         }
     }
 }
@@ -346,7 +365,7 @@ impl Command for SignalDrive {
         let rules = turn.world.rules;
         rules.limits.title("topic", &self.topic)?;
         let signal = Fading::new(self.intensity.get(), turn.world.now + rules.motivation.goals.signal_holds);
-        turn.note_lead(self.axis, &self.topic, Some(signal));
+        turn.note_lead(self.axis, &self.topic, &Concern::default(), Some(signal));
         Ok(Signalled { proposals: proposals(turn.lens(), |title| turn.is_taken(title)) })
     }
 }

@@ -104,8 +104,8 @@ impl Turn<'_> {
             titles.iter().try_for_each(|title| limits.title(field, title))?;
         }
         let is_from_operator = self.speaker.actor == Actor::Operator;
-        limits.list("topic_tags", percept.topic_tags.len())?;
-        limits.list("life_areas", percept.life_areas.len())?;
+        limits.texts("topic_tags", &percept.topic_tags)?;
+        limits.texts("life_areas", &percept.life_areas)?;
         limits.list("actors", percept.actors.as_ref().and_then(|it| it.as_array()).map_or(0, Vec::len))?;
         self.speaker = percept.speaker(self.speaker.actor, self.world.received);
         self.seen = Some((percept.source_component.clone(), percept.percept_id.clone()));
@@ -128,13 +128,13 @@ impl Turn<'_> {
             other => *other,
         };
         let effect = effects.iter().map(judged).min().unwrap_or(Effect::Observed);
-        self.dwell_on(impression, effect);
         let mut goal_ids = Vec::new();
         for (_, id) in effects {
             if !goal_ids.contains(&id) {
                 goal_ids.push(id);
             }
         }
+        self.dwell_on(impression, effect, &goal_ids);
         Ok((effect, goal_ids))
     }
 

@@ -12,8 +12,7 @@ use crate::mind::motivation::Trigger;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::{FromScalar, Scalar, scalar};
 use crate::mind::terms::{Id, Score, Text};
-use crate::mind::values::item::Matter;
-use crate::mind::values::judge::Context;
+use crate::mind::values::item::{Concern, Matter};
 
 /// How good or bad something is, from -1 to 1.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -40,8 +39,7 @@ scalar!(Valence, {"type": ["number", "string"], "minimum": -1, "maximum": 1});
 pub(super) struct Impression {
     id: Id,
     text: Text,
-    /// What is stated of it, if it may turn out to be one.
-    details: Details,
+    concern: Concern,
     features: [(Feature, f64); 6],
     /// It is striking, and no prediction or hypothesis speaks of it.
     is_puzzling: bool,
@@ -57,18 +55,20 @@ impl Turn<'_> {
         let (sure, valence) =
             (percept.confidence_score.map_or(1.0, Score::get), percept.valence.map_or(0.0, |it| it.0));
         self.feel(if valence > 0.0 { Trigger::GoodNews } else { Trigger::BadNews }, valence.abs() * sure);
+        let may_matter = percept.candidate_goal_summaries.is_empty() && !percept.is_user_intent()
+            || percept.percept_type == PerceptType::Social;
+        let concern = if may_matter { self.concern_of(percept) } else { Concern::default() };
         match percept.percept_type {
             PerceptType::SystemMaintenance => self.feel(Trigger::Maintenance, 1.0),
             PerceptType::RiskOrOpportunity if is_alert => self.feel(Trigger::Alert, sure),
             PerceptType::Social => {
                 self.feel(Trigger::SocialContact, sure);
                 self.feel(Trigger::SocialStrain, -valence * sure);
-                percept
-                    .people()
-                    .iter()
-                    .take(3)
-                    .filter(|it| !it.is_empty())
-                    .for_each(|it| self.note_lead(Axis::Affiliation, it, None));
+                for person in concern.people.iter().take(3) {
+                    let concern =
+                        Concern { people: Labels::new(std::slice::from_ref(person)), ..concern.clone() };
+                    self.note_lead(Axis::Affiliation, person, &concern, None);
+                }
             }
             _ => {}
         }
@@ -79,15 +79,7 @@ impl Turn<'_> {
         Impression {
             id: percept.percept_id.clone(),
             text: percept.summary_text.clone(),
-            details: match percept.candidate_goal_summaries.is_empty() {
-                true => Details {
-                    tags: Labels::new(&percept.topic_tags),
-                    life_areas: Labels::new(&percept.life_areas),
-                    people: Labels::new(&percept.people()),
-                    ..Details::default()
-                },
-                false => Details::default(),
-            },
+            concern,
             features: [
                 (Feature::Salience, salience),
                 (Feature::Urgency, stated(percept.urgency_score)),
@@ -102,34 +94,36 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) fn dwell_on(
-        &mut self,
-        Impression { id, text, details, features: stated, is_puzzling }: Impression,
-        effect: Effect,
-    ) {
+    /// `touched` are the goals that it bore on.
+    pub(super) fn dwell_on(&mut self, impression: Impression, effect: Effect, touched: &[Id]) {
         if !matches!(effect, Effect::Observed | Effect::Touched) {
             return;
         }
+        let Impression { id, text, concern, features: stated, is_puzzling } = impression;
+        let concern = touched
+            .iter()
+            .filter_map(|id| self.open_by_id(id))
+            .fold(concern, |all, goal| all.with(&Concern::of(goal)));
         let mut features =
             features(stated.into_iter().chain([(Feature::Novelty, f64::from(effect == Effect::Observed))]));
-        let matter = Matter { title: Some(text.clone()), details, ..Matter::default() };
-        self.notice(
-            CandidateKind::Observation,
-            &id,
-            &text,
-            features.clone(),
-            self.must_stay_here(&matter, &Context::default()),
-        );
+        self.notice(CandidateKind::Observation, &id, &text, features.clone(), concern.clone());
         if is_puzzling && effect == Effect::Observed {
             self.feel(Trigger::Unexplained, 1.0);
             features.insert(Feature::Contradiction, Score::rounded(NEUTRAL));
-            self.wonder(
-                (QuestionSource::Observation, &id),
-                &text,
-                None,
-                self.lens().judge().read(&matter).life_areas,
-                features,
-            );
+            self.wonder((QuestionSource::Observation, &id), &text, None, concern, features);
+        }
+    }
+
+    fn concern_of(&self, percept: &Percept) -> Concern {
+        let details = Details {
+            tags: Labels::new(&percept.topic_tags),
+            life_areas: Labels::new(&percept.life_areas),
+            ..Details::default()
+        };
+        let matter = Matter { title: Some(percept.summary_text.clone()), details, ..Matter::default() };
+        Concern {
+            life_areas: self.lens().judge().read(&matter).life_areas,
+            people: Labels::new(&percept.people()),
         }
     }
 }

@@ -13,6 +13,9 @@ use crate::mind::title::{Phrases, Words};
 use crate::mind::{Command, Query, Scope, Turn};
 use crate::time::Span;
 
+/// A monitor may report one cause all day, and one effect would then settle all that it had predicted.
+const MOST_OPEN: usize = 3;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hypothesis {
     /// Also that of the belief which holds its confidence.
@@ -30,13 +33,10 @@ impl Turn<'_> {
         let caused: Vec<_> = hypotheses.filter(|it| it.cause.occur_in(words)).cloned().collect();
         for hypothesis in &caused {
             let (id, from) = (&hypothesis.hypothesis_id, self.world.received);
-            // A cause that is observed all the time must leave room for what callers predict.
-            let has_room = self
-                .world
-                .rules
-                .limits
-                .predictions(2 * self.mind.state.parts.expectations.watches.len())
-                .is_ok();
+            let watches = &self.mind.state.parts.expectations.watches;
+            // Half of the limit stays for what callers predict.
+            let has_room = self.world.rules.limits.predictions(2 * (watches.len() + 1)).is_ok()
+                && watches.iter().filter(|it| it.hypothesis_id.as_ref() == Some(id)).count() < MOST_OPEN;
             let Some(belief) = self.belief("", id).ok().filter(|_| has_room) else { continue };
             let criteria = Criteria { occurs: hypothesis.effect.clone(), ..Criteria::default() };
             let prediction = self.expectation(

@@ -54,6 +54,7 @@ pub struct Watch {
     number: u64,
     window: [Timestamp; 2],
     criteria: Criteria,
+    hypothesis_id: Option<Id>,
 }
 
 sparse! {
@@ -189,7 +190,16 @@ impl Turn<'_> {
             let (window, criteria) =
                 ([prediction.window_start, prediction.window_end], prediction.criteria.clone());
             let at = expectations.watches.partition_point(|it| it.window[1] <= window[1]);
-            expectations.watches.insert(at, Watch { number: expectations.made, window, criteria }.into());
+            expectations.watches.insert(
+                at,
+                Watch {
+                    number: expectations.made,
+                    window,
+                    criteria,
+                    hypothesis_id: prediction.hypothesis_id.clone(),
+                }
+                .into(),
+            );
         }
         self.tell_of_prediction(Notice::PredictionCreated, &prediction, None);
         self.file(prediction);

@@ -186,8 +186,15 @@ impl Command for WithdrawPrediction {
     type Reply = PredictionReply;
 
     fn apply(self, turn: &mut Turn<'_>) -> Result<PredictionReply> {
+        let prediction = turn.prediction(&self.prediction_id)?;
+        if prediction.status == Status::Open
+            && (prediction.created_by.speaks_for_user() || prediction.window_end < turn.world.now)
+        {
+            turn.speaker
+                .must_be_user_to("withdraw a prediction that the user made, or whose window has closed")?;
+        }
         // Otherwise a miss could be struck from the calibration.
-        if let status @ (Status::Confirmed | Status::Refuted) = turn.prediction(&self.prediction_id)?.status {
+        if let status @ (Status::Confirmed | Status::Refuted) = prediction.status {
             return Err(Code::Conflict.at("prediction_id", format_args!("it is {status} already")));
         }
         turn.rule_by_request(&self.prediction_id, Status::Withdrawn, self.reason)

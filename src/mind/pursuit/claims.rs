@@ -24,6 +24,10 @@ pub struct Claim {
 }
 
 impl Goal {
+    pub fn is_begun(&self) -> bool {
+        self.progress.get() > 0.0 || self.pursuit.claim.is_some()
+    }
+
     /// A theme or a parent is reached through other goals.
     pub fn is_workable(&self) -> bool {
         self.is_active() && self.horizon != Horizon::Theme && !self.derived.has_open_children

@@ -11,7 +11,7 @@ use crate::mind::reading::vocabulary;
 use crate::mind::refusal::{Code, Result, quoted, shortened};
 use crate::mind::terms::{Id, Object, Score, Text, sparse};
 use crate::mind::transition::Why;
-use crate::mind::values::item::Matter;
+use crate::mind::values::item::{Concern, Matter};
 use crate::mind::{Command, Turn};
 use crate::time::Timestamp;
 
@@ -153,7 +153,7 @@ impl Command for ReportPlan {
             1.0,
         );
         if new.pursuit.failures_in_a_row > 1 && new.origin() == Origin::User {
-            turn.note_lead(Axis::Competence, &new.title, None);
+            turn.note_lead(Axis::Competence, &new.title, &Concern::of(&new), None);
         }
         turn.give_up_if_failing(new);
         GoalReply::of(turn, &self.goal_id)

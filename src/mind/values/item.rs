@@ -8,7 +8,7 @@ use super::conditions::same_name;
 use super::lexicon::Cue;
 use super::policy::{AttributeType, Policy};
 use super::profile::Profile;
-use crate::mind::goal::{Details, Horizon, Kind, Origin};
+use crate::mind::goal::{Details, Goal, Horizon, Kind, Origin};
 use crate::mind::labels::Labels;
 use crate::mind::terms::{Text, sparse};
 use crate::mind::title::{Words, with_words};
@@ -24,6 +24,35 @@ sparse! {
         pub title: Option<Text>,
         pub details: Details,
         pub inherited_areas: Labels,
+    }
+}
+
+sparse! {
+    /// What something touches, which its words may not show. Whatever is made from it touches that too.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+    pub struct Concern {
+        ..
+        pub life_areas: Labels,
+        pub people: Labels,
+    }
+}
+
+impl Concern {
+    pub fn of(goal: &Goal) -> Self {
+        Self { life_areas: goal.life_areas(), people: goal.details.people.clone() }
+    }
+
+    pub fn with(&self, more: &Self) -> Self {
+        Self { life_areas: self.life_areas.with(&more.life_areas), people: self.people.with(&more.people) }
+    }
+
+    pub fn matter(&self, title: &Text) -> Matter {
+        let details = Details {
+            life_areas: self.life_areas.clone(),
+            people: self.people.clone(),
+            ..Details::default()
+        };
+        Matter { title: Some(title.clone()), details, ..Matter::default() }
     }
 }
 
