@@ -21,7 +21,7 @@ use crate::store::{Batch, Chore, Cursor, Epoch, Letter, Progress, Published, Sto
 use crate::time::{Span, Timestamp};
 
 /// A batch takes no more inputs once it has this many, or this many bytes.
-const BATCH_INPUTS: usize = 1024;
+const BATCH_INPUTS: usize = 2048;
 const BATCH_BYTES: usize = 8 * MIB;
 
 /// How many minds one batch wakes for their timers, and how many for a new epoch or policy.

@@ -66,7 +66,7 @@ impl Writer {
                 Ok(commit) => self.commit(commit).map(|()| done())?,
                 Err(RecvTimeoutError::Timeout) if self.journal.has_upkeep() => self.journal.commit(None)?,
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return self.journal.checkpoint_all(),
             }
             self.tick();
         }

@@ -18,7 +18,10 @@ impl Labels {
     }
 
     pub fn has(&self, label: &str) -> bool {
-        self.0.iter().any(|own| same_label(own, label))
+        match self.0.is_empty() || label.is_ascii() {
+            true => self.0.iter().any(|own| own.eq_ignore_ascii_case(label)),
+            false => self.0.iter().any(|own| same_label(own, label)),
+        }
     }
 
     pub fn add(&mut self, label: &Text) {

@@ -188,6 +188,7 @@ pub struct Mind {
     state: State,
     index: Index,
     queues: Queues,
+    parts_weight: usize,
 }
 
 impl Mind {
@@ -198,7 +199,7 @@ impl Mind {
             index.update(None, Some(goal));
             queues.update(*number, Some(goal), lens);
         }
-        Self { state, index, queues }
+        Self { parts_weight: state.parts.weight(), state, index, queues }
     }
 
     pub fn state(&self) -> &State {
@@ -207,7 +208,7 @@ impl Mind {
 
     /// Roughly the bytes of memory that it takes.
     pub fn weight(&self) -> usize {
-        2048 + self.state.parts.weight() + self.index.weight() + self.state.hobbies.len() * 512
+        2048 + self.parts_weight + self.index.weight() + self.state.hobbies.len() * 512
     }
 
     /// Lets time pass, if anything is due. This comes before any other input.

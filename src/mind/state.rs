@@ -84,13 +84,17 @@ macro_rules! parts {
     ($($name:ident: $type:ty,)+) => {
         /// The records that a mind has one of, besides its head. Each is stored whole when it changes.
         #[derive(Clone, Debug, Default, PartialEq)]
-        pub struct Parts {
+        pub struct Parts(Arc<EachPart>);
+
+        /// They are behind one pointer, so that a turn can keep them for its undoing without touching each.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct EachPart {
             $(pub $name: Rare<$type>,)+
         }
 
         impl Parts {
             pub fn is(&self, other: &Self) -> bool {
-                $(self.$name.is(&other.$name))&&+
+                Arc::ptr_eq(&self.0, &other.0) || $(self.$name.is(&other.$name))&&+
             }
 
             pub fn save_changes<W: PartWriter>(&self, before: &Self, to: &mut W) -> Result<(), W::Error> {
@@ -124,6 +128,20 @@ parts! {
     attention: Attention,
     expectations: Expectations,
     bookmarks: Bookmarks,
+}
+
+impl std::ops::Deref for Parts {
+    type Target = EachPart;
+
+    fn deref(&self) -> &EachPart {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Parts {
+    fn deref_mut(&mut self) -> &mut EachPart {
+        Arc::make_mut(&mut self.0)
+    }
 }
 
 pub trait PartWriter {

@@ -258,6 +258,9 @@ impl<'a> Turn<'a> {
         self.count();
         let parts = &self.mind.state.parts;
         let parts = (!parts.is(&self.parts_before)).then(|| (self.parts_before.clone(), parts.clone()));
+        if let Some((_, parts)) = &parts {
+            self.mind.parts_weight = parts.weight();
+        }
         let touched =
             !self.changed.is_empty() || !self.hobbies.is_empty() || !self.filed.is_empty() || parts.is_some();
         if touched && self.speaker.actor != Actor::Arbiter && !self.erased {
@@ -270,7 +273,7 @@ impl<'a> Turn<'a> {
         if touched || self.vacancy || self.mind.state.head != self.head_before {
             self.mind.state.head.wake_at = self.next_wake();
             let neglect = self.mind.index.next_check().map(|(at, _)| at);
-            let State { head, parts, .. } = &mut self.mind.state;
+            let (head, parts) = (&mut self.mind.state.head, &self.mind.state.parts);
             let cycle = head.consolidate_at.filter(|_| parts.bookmarks.pass.is_none());
             head.check_at = [neglect, cycle, parts.expectations.next_close()].into_iter().flatten().min();
         }

@@ -113,6 +113,15 @@ impl Journal {
         }
     }
 
+    /// Leaves nothing for the next start to replay.
+    pub fn checkpoint_all(&mut self) -> Result<()> {
+        while self.last > self.checkpointed {
+            self.start_checkpoint();
+            self.commit_with(None, self.checkpoint_bytes / 16)?;
+        }
+        Ok(())
+    }
+
     /// Whether a commit would get something done even with an empty batch.
     pub fn has_upkeep(&self) -> bool {
         self.checkpoint.is_some() || self.expiring.is_some() || self.trimmed < self.trim_bound()
@@ -121,6 +130,11 @@ impl Journal {
     /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
     /// only safe thing to do is to stop and recover.
     pub fn commit(&mut self, batch: Option<&Sealed>) -> Result<()> {
+        self.commit_with(batch, 0)
+    }
+
+    /// Does as much more of a checkpoint as a batch of `haste` bytes would.
+    fn commit_with(&mut self, batch: Option<&Sealed>, haste: usize) -> Result<()> {
         let changes = || batch.into_iter().flat_map(|batch| batch.changes.iter());
         let size: usize = changes().map(size_of_change).sum();
         self.expiring = batch.and_then(|batch| batch.expired.clone()).or(self.expiring.take());
@@ -141,7 +155,7 @@ impl Journal {
                 self.trimmed = bound;
             }
         }
-        let written = self.checkpoint_slice(&transaction, size)?;
+        let written = self.checkpoint_slice(&transaction, size + haste)?;
         if let Some(range) = &self.expiring {
             let slice = SMALLEST_SLICE + changes().count();
             if remove_some(&mut transaction.open_table(STATE)?, &range.start..&range.end, slice)? {
