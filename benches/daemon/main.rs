@@ -172,12 +172,12 @@ async fn consolidation(seed: u64) {
         .collect::<Vec<_>>();
     fill(&rig, large).await;
     rig.settled().await;
-    let (url, percepts) = (rig.broker.url(), workload.take(20_000));
+    let (url, percepts) = (rig.broker.url(), workload.take(40_000));
     let load = bus::elsewhere(async move || percept_to_event(&url, percepts, 1000).await);
     let mut cycles = 0;
     while !load.is_finished() {
         assert_eq!(rig.command("large", "operator", "consolidation.run", json!({})).await["finished"], false);
-        tokio::time::sleep(Duration::from_millis(500)).await;
+        tokio::time::sleep(Duration::from_secs(2)).await;
         cycles += 1;
     }
     let what = format!("Percept to event at 1000/s, p99, over {cycles} cycles of 10,000 goals");
@@ -298,8 +298,8 @@ async fn a_million_goals(seed: u64) {
     let start = Instant::now();
     rig.restart().await;
     report("  ready after kill -9", start.elapsed().as_secs_f64(), "s", Target::AtMost(1.0));
-    // The checkpoint that the kill cut short is no part of being idle.
-    tokio::time::sleep(Duration::from_secs(100)).await;
+    // Consolidating the minds that changed, and the checkpoint after that, are no part of being idle.
+    tokio::time::sleep(Duration::from_secs(200)).await;
     let ticks = |rig: &Rig| proc(rig, "stat").map(|stat| number(&stat, 13) + number(&stat, 14));
     if let Some(before) = ticks(&rig) {
         tokio::time::sleep(Duration::from_secs(20)).await;

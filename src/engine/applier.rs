@@ -130,7 +130,7 @@ impl Applier {
     fn batch_is_full(&self) -> bool {
         self.inputs >= BATCH_INPUTS
             || self.batch.bytes() >= BATCH_BYTES
-            || self.residents.bytes() > (self.settings.minds_mib as usize + 32) * MIB
+            || self.residents.bytes() > (self.settings.minds_mib as usize + 8) * MIB
     }
 
     fn take(&mut self, input: Input) -> Result<()> {

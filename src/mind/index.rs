@@ -15,7 +15,7 @@ use crate::time::Timestamp;
 const GOALS_PER_KEYWORD: usize = 512;
 
 /// What an open goal costs in memory besides its text: the record, its index entries and the view.
-const GOAL_OVERHEAD: usize = 1300;
+const GOAL_OVERHEAD: usize = 1100;
 
 #[derive(Debug, Default)]
 pub struct Index {

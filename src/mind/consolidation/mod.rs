@@ -27,8 +27,11 @@ use super::{Command, Speaker, Turn};
 use crate::time::{Span, Timestamp};
 
 /// What one slice may cost, where looking at a goal costs 1 and changing one costs `COST_OF_A_CHANGE`.
-const SLICE: usize = 256;
-const COST_OF_A_CHANGE: usize = 16;
+const SLICE: usize = 64;
+/// Whoever asks for a cycle gets more at once, so that a small mind is done by the reply.
+const SLICE_ON_REQUEST: usize = 256;
+const SLICE_GAP: Span = Span::millis(5);
+const COST_OF_A_CHANGE: usize = 8;
 
 /// The section `consolidation` of the settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -119,24 +122,24 @@ impl Turn<'_> {
         let (head, until) = (&mut self.mind.state.head, self.world.heard_until);
         if let Some(pass) = self.mind.state.parts.bookmarks.pass {
             if pass.goes_on_at <= self.world.now {
-                self.consolidate(pass);
+                self.consolidate(pass, SLICE);
             }
         } else if head.consolidate_at.take_if(|at| *at <= until).is_some() {
             match head.stirred_at + self.world.rules.consolidation.idle {
                 idle_from if idle_from > until => head.consolidate_at = Some(idle_from),
-                _ => self.consolidate(Pass::default()),
+                _ => self.consolidate(Pass::default(), SLICE),
             }
         }
     }
 
-    fn consolidate(&mut self, mut pass: Pass) {
+    fn consolidate(&mut self, mut pass: Pass, slice: usize) {
         let (now, changed_before, mut seen) = (self.world.now, self.changed.len(), 0);
         let next =
             |turn: &Self, from| turn.mind.state.goals().range(from..).next().map(|(number, _)| *number);
         while let Some(number) = next(self, pass.next_goal) {
-            if seen + COST_OF_A_CHANGE * (self.changed.len() - changed_before + self.asks.len()) >= SLICE {
+            if seen + COST_OF_A_CHANGE * (self.changed.len() - changed_before + self.asks.len()) >= slice {
                 self.mind.state.parts.bookmarks.edit().pass =
-                    Some(Pass { goes_on_at: now + Span::millis(1), ..pass });
+                    Some(Pass { goes_on_at: now + SLICE_GAP, ..pass });
                 return;
             }
             self.sync_again(number);
@@ -177,7 +180,7 @@ impl Command for RunConsolidation {
     fn apply(self, turn: &mut Turn<'_>) -> Result<Consolidated> {
         // A cycle is the daemon's own doing, whoever asks for it.
         turn.speaker = Speaker::new(Actor::Arbiter, turn.world.now);
-        turn.consolidate(Pass::default());
+        turn.consolidate(Pass::default(), SLICE_ON_REQUEST);
         Ok(Consolidated { finished: turn.mind.state.parts.bookmarks.pass.is_none(), asked: turn.asks.len() })
     }
 }

@@ -77,7 +77,7 @@ impl Turn<'_> {
         let helped = open(Tie::Enables).chain(open(Tie::ContributesTo)).count() as u64;
         let inherited = open(Tie::ChildOf).map(|parent| parent.heritage()).reduce(Heritage::join);
         let (inherited, now) = (inherited.unwrap_or_default(), self.world.now);
-        goal.derived = Derived {
+        let derived = Derived {
             pressed_by: incoming
                 .map_or(inherited.pressed_by, |incoming| inherited.pressed_by.join(incoming.pressure())),
             inherited,
@@ -88,6 +88,9 @@ impl Turn<'_> {
             not_started: (goal.horizon == Horizon::Task || goal.pursuit.series.is_some())
                 && goal.window.start.is_some_and(|start| start > now),
         };
+        if derived != *goal.derived {
+            goal.derived = derived.into();
+        }
         // A dropped blocker that is reopened needs no review.
         goal.review.retain(|blocker| self.open_by_id(blocker).is_none());
         let children = holders(Tie::ChildOf) + goal.children_completed;

@@ -25,7 +25,7 @@ use super::consolidation::Grain;
 use super::labels::Labels;
 use super::percept::PerceptType;
 use super::pursuit::Pursuit;
-use super::rare::Rare;
+use super::rare::{Rare, blank};
 use super::reading::vocabulary;
 use super::terms::{Actor, Fading, Id, Object, Score, Text, sparse};
 use super::title::Title;
@@ -142,7 +142,7 @@ sparse! {
         pub window: Window as "w",
         pub progress: Score as "p",
         pub links: Vec<Link> as "l",
-        pub derived: Derived as "dv",
+        pub derived: Rare<Derived> as "dv",
 pub gate: Rare<Gate> as "g",
 pub pursuit: Rare<Pursuit> as "u",
 pub grain: Rare<Grain> as "gr",
@@ -225,6 +225,8 @@ pub has_open_children: bool,
 pub pressed_by: Dues,
     }
 }
+
+blank!(Derived);
 
 sparse! {
     /// What a parent passes to its children.
