@@ -23,6 +23,7 @@ async fn paraphrases_are_suggested_and_different_goals_are_not() {
     let (rig, file) = (Rig::start(&[]).await, std::fs::read_to_string(file).unwrap());
     let _advisor = advisor(&rig, &[]).await;
     let rows: Vec<Vec<&str>> = file.lines().map(|line| line.split('\t').collect()).collect();
+    let mut rates = Vec::new();
     for (kind, wanted) in [("paraphrase", 0.7..=1.0), ("different", 0.0..=0.15)] {
         let (mut all, mut suggested) = (0, 0);
         for row in rows.iter().filter(|row| row[0] == kind) {
@@ -49,8 +50,9 @@ async fn paraphrases_are_suggested_and_different_goals_are_not() {
             }
         }
         println!("{kind}: {suggested} of {all} suggested");
-        assert!(wanted.contains(&(f64::from(suggested) / f64::from(all))));
+        rates.push((f64::from(suggested) / f64::from(all), wanted));
     }
+    assert!(rates.iter().all(|(rate, wanted)| wanted.contains(rate)), "{rates:?}");
 }
 
 /// A model this small proves the protocol, and says nothing of quality.
@@ -68,11 +70,15 @@ async fn a_real_chat_server_answers_every_task_within_its_schema() {
     ]);
     let _server = Process::spawn(&mut server, &rig.dir.path().join("llama.log"));
     eventually("llama-server", async || is_listening(port).then_some(())).await;
-    let _advisor =
+    let advisor =
         advisor(&rig, &["--chat-url", &format!("http://127.0.0.1:{port}/v1"), "--chat-model", "small"]).await;
     let titled = |id, title| json!({"goal_id": id, "title": title, "private": false});
     for (task, question) in [
         ("recognize", json!({"observations": ["The fridge is empty"], "max_goals": 3})),
+        (
+            "decompose",
+            with(titled("g", "Move house"), json!({"resolution": "high", "max_steps": 4, "steps": []})),
+        ),
         ("formulate", with(titled("g", "Learn about tides"), json!({"axis": "curiosity"}))),
         (
             "compare",
@@ -104,5 +110,5 @@ async fn a_real_chat_server_answers_every_task_within_its_schema() {
         "decompose: {reason}: {:?}",
         goals.as_array().unwrap().iter().map(|it| it["title"].as_str().unwrap()).collect::<Vec<_>>()
     );
-    assert!(!reason.to_string().contains("calls for"), "the advisor gave no answer");
+    assert!(![advisor.log(), rig.daemon.log()].concat().contains("WARN"), "an answer did not fit its schema");
 }

@@ -250,7 +250,9 @@ impl Turn<'_> {
         let best = eligible.clone().min_by_key(|seat| (seat.tier, -seat.score, seat.number));
         let focus = self.mind.state.head.focus;
         let holder = eligible.clone().find(|seat| Some(seat.number) == focus);
-        let margin = margin(self.world.rules.arbiter.focus_margin);
+        // An occurrence that was missed has no claim to steadiness.
+        let is_missed = self.mind.state.focus().is_some_and(|goal| goal.was_missed());
+        let margin = margin(if is_missed { Score::default() } else { self.world.rules.arbiter.focus_margin });
         let reason = match (holder, best) {
             (Some(holder), Some(best)) if best.beats(holder, margin) => "it now matters most",
             (None, Some(_)) => "it matters most of the intentions",

@@ -32,7 +32,7 @@ impl Turn<'_> {
             if recurred {
                 let series = new.pursuit.edit().series.as_mut();
                 new.window = series.and_then(|it| it.catch_up(now, self.lens().zone())).unwrap_or(new.window);
-                new.clock.touch(now);
+                new.clock.progress(now);
             }
             self.derive(&mut new);
             let reason = match () {

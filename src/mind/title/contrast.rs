@@ -39,6 +39,9 @@ const RIVALS: &[&str] = &[
     "daily weekly monthly yearly",
     "morning afternoon evening",
 ];
+const PARTICLES: [&str; 5] = ["off", "out", "down", "back", "some"];
+/// These take their meaning from what follows them.
+const LIGHT_VERBS: [&str; 6] = ["do", "get", "go", "have", "make", "take"];
 const NEGATIONS: [&str; 5] = ["not", "no", "never", "don't", "without"];
 
 /// Whether two titles differ in a way that no paraphrase does.
@@ -77,13 +80,18 @@ pub fn lone_verbs(a: &str, b: &str) -> Option<[Text; 2]> {
     let (a, b) = (fold(a), fold(b));
     let (a, b) = (words(&a), words(&b));
     let (a, b) = (lead_in::strip(&a), lead_in::strip(&b));
-    let own = [(a, b), (b, a)].map(|(ours, theirs)| {
-        lacking(ours, theirs).into_iter().filter(|it| it.carries_meaning()).collect::<Vec<_>>()
-    });
-    let verbs = [a.first()?.text, b.first()?.text];
-    // One of the two may have a particle, as in "drop off".
-    (own[0].len() + own[1].len() <= 3 && [own[0].first()?.text, own[1].first()?.text] == verbs)
-        .then(|| verbs.map(Text::from))
+    let is_telling = |word: &&Word<'_>| word.carries_meaning() && !PARTICLES.contains(&word.text);
+    let verb = |ours: &[Word<'_>], theirs| match lacking(ours, theirs)
+        .into_iter()
+        .filter(is_telling)
+        .collect::<Vec<_>>()[..]
+    {
+        [only] if only.text == ours[0].text && !LIGHT_VERBS.contains(&only.text) => {
+            Some(Text::from(only.text))
+        }
+        _ => None,
+    };
+    Some([verb(a, b)?, verb(b, a)?])
 }
 
 fn meaningful<'a>(words: &'a [Word<'_>]) -> impl Iterator<Item = std::borrow::Cow<'a, str>> {
