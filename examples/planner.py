@@ -63,7 +63,7 @@ async def work_off(client: Client, user: str) -> None:
             reply = await command("plan.report", **held, plan_id=plan_id, outcome="succeeded")
         if "error" not in reply:
             reply = await command("goal.complete", **held, evidence={"plan_id": plan_id})
-        # After a conflict the goal is someone else's. After any other error, it rests with its lease.
+        # After a conflict the goal is someone else's. After other errors it rests with its lease.
         if "error" in reply:
             print(f"{user}: {reply['error']['message']!r}", file=sys.stderr)
 

@@ -27,12 +27,17 @@ def main(name, target):
     out.add_rope_freq_base(shape["rope_theta"])
 
     words = json.loads(tokenizer.read_text())
-    vocabulary, special = words["model"]["vocab"], {token["content"] for token in words["added_tokens"]}
+    vocabulary, special = (
+        words["model"]["vocab"],
+        {token["content"] for token in words["added_tokens"]},
+    )
     tokens = sorted(vocabulary, key=vocabulary.get)
     out.add_tokenizer_model("gpt2")
     out.add_tokenizer_pre("smollm")
     out.add_token_list(tokens)
-    out.add_token_types([gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it in tokens])
+    out.add_token_types(
+        [gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it in tokens]
+    )
     gguf.SpecialVocab(config.parent, load_merges=True).add_to_gguf(out)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape["num_hidden_layers"])
@@ -42,7 +47,9 @@ def main(name, target):
         values = values.reshape(tensor["shape"])
         if count := heads.get(key.split(".")[-2]):
             # llama.cpp rotates neighbouring dimensions, where transformers rotates the two halves of a head.
-            values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            )
         values = values.astype(np.float16) if values.ndim > 1 else values
         out.add_tensor(names.get_name(key, try_suffixes=(".weight",)), values)
     out.write_header_to_file()
