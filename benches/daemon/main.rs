@@ -163,7 +163,7 @@ async fn latency(seed: u64) {
     }
 }
 
-/// The large user is consolidated again as soon as a cycle can have ended.
+/// The large user is consolidated every two seconds.
 async fn consolidation(seed: u64) {
     let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
     let large = Workload::new(seed, 1)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attention::Cycle;
-use super::page::{Items, Page, position};
+use super::page::{Items, Page, READ_PER_PAGE, position};
 use super::prediction::Prediction;
 use super::prediction::beliefs::{Belief, Evidence};
 use super::refusal::Result;
@@ -61,9 +61,6 @@ files! {
     Prediction = 2,
     Cycle = 3,
 }
-
-/// How many records one page reads at most, so that a filter gives short pages and not slow ones.
-const READ_PER_PAGE: usize = 20_000;
 
 pub fn fetch<T: File>(archive: &dyn Archive, [major, minor]: [u64; 2]) -> Option<T> {
     T::unwrap_from(archive.file([T::DRAWER, major, minor])?)

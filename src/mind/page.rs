@@ -12,6 +12,8 @@ use super::refusal::{Code, Result, quoted};
 use super::terms::Id;
 
 const DEFAULT_LIMIT: usize = 1000;
+/// How many records one page reads at most, so that a filter gives short pages and not slow ones.
+pub const READ_PER_PAGE: usize = 20_000;
 
 /// Items that are already encoded, since their size had to be known.
 #[derive(Debug, Serialize)]

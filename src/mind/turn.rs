@@ -8,9 +8,9 @@ use foldhash::{HashMap, HashSet};
 use super::consolidation::protocol::Request;
 use super::event::{Event, IntentionVerb};
 use super::files::{Filed, Place};
-use super::goal::Goal;
 use super::goal::history::{Closure, HistoryEntry};
 use super::goal::view::GoalView;
+use super::goal::{Goal, Tie};
 use super::hobby::Hobby;
 use super::refusal::{Code, Refusal, Result, quoted};
 use super::terms::{Actor, Id};
@@ -142,6 +142,11 @@ impl<'a> Turn<'a> {
 
     pub(super) fn open_by_id(&self, id: &str) -> Option<&Arc<Goal>> {
         self.open(self.mind.index.number(id)?)
+    }
+
+    /// Those that are open.
+    pub(super) fn children(&self, goal: &Goal) -> impl Iterator<Item = &Arc<Goal>> {
+        self.mind.index.holders(&goal.id, Tie::ChildOf).filter_map(|number| self.open(number))
     }
 
     /// A goal, open or closed. The id of one that was merged leads to the goal that it lives on in.

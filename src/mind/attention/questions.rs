@@ -141,15 +141,8 @@ impl Turn<'_> {
     }
 
     fn question(&self, id: &Id) -> Option<(usize, Question)> {
-        self.mind
-            .state
-            .parts
-            .attention
-            .questions
-            .iter()
-            .cloned()
-            .enumerate()
-            .find(|(_, it)| it.question_id == *id)
+        let questions = &self.mind.state.parts.attention.questions;
+        questions.iter().position(|it| it.question_id == *id).map(|at| (at, questions[at].clone()))
     }
 
     pub(super) fn investigate(&mut self, id: &Id, score: Score) {
@@ -157,7 +150,6 @@ impl Turn<'_> {
         let proposal = Proposal {
             description: Some(question.text.clone()),
             kind: Some(Kind::Investigation),
-
             created_by_reference: Some((&**id).into()),
             ..Proposal::concerning(title(&question.subject).into(), &question.concern)
         };

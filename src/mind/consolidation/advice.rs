@@ -15,6 +15,7 @@ use crate::mind::reading::read;
 use crate::mind::refusal::Result;
 use crate::mind::terms::Id;
 use crate::mind::transition::Why;
+use crate::mind::values::Evaluation;
 use crate::mind::values::item::{Concern, Matter};
 use crate::mind::values::judge::Context;
 use crate::mind::values::rule::Target;
@@ -56,23 +57,24 @@ impl Turn<'_> {
         self.asks.push(request);
     }
 
-    /// Whether the policy keeps something on this machine.
-    fn must_stay_here(&self, matter: &Matter, context: &Context<'_>) -> bool {
+    /// What the policy says of sending something to a model elsewhere.
+    fn may_send(&self, matter: &Matter, context: &Context<'_>) -> Evaluation {
         let judge = self.lens().judge();
         let item = judge.read(matter);
-        judge.decide(&item, &judge.findings(&[Target::Advisor], &item), context).decision.holds()
+        judge.decide(&item, &judge.findings(&[Target::Advisor], &item), context)
     }
 
     pub(super) fn is_private(&self, goal: &Goal) -> bool {
-        self.must_stay_here(&goal.matter(), &Context { lineage: &goal.gate.lineage, ..Context::default() })
+        let context = Context { lineage: &goal.gate.lineage, ..Context::default() };
+        self.may_send(&goal.matter(), &context).decision.holds()
     }
 
     pub(super) fn ask_to_recognize(&mut self) {
         let (mut observations, mut sensitive) = (Vec::new(), Concern::default());
         for (text, concern) in self.unrecognized_observations(MOST_OBSERVATIONS) {
-            let (matter, judge) = (concern.matter(&text), self.lens().judge());
-            if !self.must_stay_here(&matter, &Context::default()) {
-                if !judge.findings(&[Target::Advisor], &judge.read(&matter)).is_empty() {
+            let verdict = self.may_send(&concern.matter(&text), &Context::default());
+            if !verdict.decision.holds() {
+                if !verdict.reason_codes.is_empty() {
                     sensitive = sensitive.with(&concern);
                 }
                 observations.push(text);

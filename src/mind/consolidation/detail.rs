@@ -120,10 +120,6 @@ impl Turn<'_> {
         self.put(Some(old), new)
     }
 
-    fn children(&self, goal: &Goal) -> impl Iterator<Item = &Arc<Goal>> {
-        self.mind.index.holders(&goal.id, Tie::ChildOf).filter_map(|number| self.open(number))
-    }
-
     fn is_planned_by_others(&self, goal: &Goal) -> bool {
         goal.children_completed > 0 && !goal.grain.is_advised
             || self.children(goal).any(|it| it.reference.as_deref() != Some(ADVISOR))

@@ -73,7 +73,7 @@ impl Turn<'_> {
     }
 
     fn check_mergeable(&self, from: &Goal, into: &Goal) -> Result<()> {
-        let steps = self.mind.index.holders(&from.id, Tie::ChildOf).filter_map(|number| self.open(number));
+        let steps = self.children(from);
         if [from, into]
             .into_iter()
             .chain(steps.map(Arc::as_ref))

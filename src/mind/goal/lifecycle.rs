@@ -119,8 +119,7 @@ impl Turn<'_> {
             goal.gate.verdict.must_allow()?;
         }
         let orphans = self.orphans_of(&goal, |_| true);
-        let children = self.mind.index.holders(&goal.id, Tie::ChildOf).filter_map(|n| self.open(n));
-        if children.chain(&orphans).any(|child| child.made_by_user()) {
+        if self.children(&goal).chain(&orphans).any(|child| child.made_by_user()) {
             self.speaker.must_be_user_to("close a goal with open children that the user made")?;
         }
         self.close_with(goal.clone(), orphans, state, why);
@@ -198,7 +197,7 @@ impl Turn<'_> {
         let mut next = 0;
         while let Some(parent) = found.get(next).cloned() {
             next += 1;
-            for child in self.mind.index.holders(&parent.id, Tie::ChildOf).filter_map(|n| self.open(n)) {
+            for child in self.children(&parent) {
                 let mut parents = child.linked(Tie::ChildOf).filter_map(|id| self.mind.index.number(id));
                 if may_go(child)
                     && parents.all(|parent| closing.contains(&parent))

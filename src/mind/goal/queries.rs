@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::history::HistoryEntry;
 use super::view::GoalView;
 use super::{Goal, GoalState, Horizon, Origin};
-use crate::mind::page::{Items, Page, position};
+use crate::mind::page::{Items, Page, READ_PER_PAGE, position};
 use crate::mind::pursuit::plans::Plan;
 use crate::mind::reading::{Flag, List, vocabulary};
 use crate::mind::refusal::Result;
@@ -18,10 +18,6 @@ use crate::mind::terms::{Id, Text};
 use crate::mind::title::searchable;
 use crate::mind::turn::no_such_goal;
 use crate::mind::{Query, Scope};
-
-/// How many closed goals one page reads at most. A filter that few of them pass therefore gives
-/// short pages, and never a slow one.
-const CLOSED_PER_PAGE: usize = 20_000;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -231,7 +227,7 @@ impl Scope<'_> {
                 flow = older.try_for_each(|goal| visit(goal, page));
                 flow?;
                 read += 1;
-                flow = if read > CLOSED_PER_PAGE { page.end_at(closed.number) } else { visit(&closed, page) };
+                flow = if read > READ_PER_PAGE { page.end_at(closed.number) } else { visit(&closed, page) };
                 flow
             });
         }

@@ -6,16 +6,13 @@ use serde_json::Value;
 
 use super::consent::{Answer, ConsentScope};
 use crate::mind::event::{Event, Notice};
-use crate::mind::page::{Items, Page, position};
+use crate::mind::page::{Items, Page, READ_PER_PAGE, position};
 use crate::mind::reading::vocabulary;
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Actor, Id, Text, sparse};
 use crate::mind::transition::Announcement;
 use crate::mind::{Query, Scope, Turn};
 use crate::time::Timestamp;
-
-/// How many entries one page reads at most, so that a filter gives short pages and not slow ones.
-const READ_PER_PAGE: usize = 20_000;
 
 vocabulary! {
     pub enum AuditKind {
