@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::attention::Cycle;
-use super::page::{Items, Page, READ_PER_PAGE, position};
+use super::page::{Items, Page, position};
 use super::prediction::Prediction;
 use super::prediction::beliefs::{Belief, Evidence};
 use super::refusal::Result;
@@ -89,7 +89,7 @@ impl Scope<'_> {
         (limit, cursor): (Option<usize>, Option<&Id>),
         is_wanted: impl Fn(&T) -> bool,
     ) -> Result<(Items<T>, Option<String>)> {
-        let (mut page, from, mut read) = (Page::new(limit, self.room)?, position(cursor)?, 0);
+        let (mut page, from) = (Page::new(limit, self.room)?, position(cursor)?);
         let first = within.map_or([T::DRAWER, from, 0], |major| [T::DRAWER, major, from]);
         self.archive.files(first, &mut |filed| {
             let [_, major, minor] = filed.place();
@@ -97,9 +97,8 @@ impl Scope<'_> {
                 return ControlFlow::Break(());
             };
             let at = if within.is_some() { minor } else { major };
-            read += 1;
+            page.count_read(at)?;
             match is_wanted(&record) {
-                _ if read > READ_PER_PAGE => page.end_at(at),
                 true => page.push(at, &record),
                 false => ControlFlow::Continue(()),
             }

@@ -13,7 +13,7 @@ use super::terms::Id;
 
 const DEFAULT_LIMIT: usize = 1000;
 /// How many records one page reads at most, so that a filter gives short pages and not slow ones.
-pub const READ_PER_PAGE: usize = 20_000;
+const READ_PER_PAGE: usize = 20_000;
 
 /// Items that are already encoded, since their size had to be known.
 #[derive(Debug, Serialize)]
@@ -38,6 +38,7 @@ pub struct Page<T> {
     items: Items<T>,
     limit: usize,
     room: usize,
+    read: usize,
     next_cursor: Option<String>,
 }
 
@@ -47,7 +48,7 @@ impl<T: Serialize> Page<T> {
             return Err(Code::Invalid.at("limit", "must be at least 1"));
         }
         let items = Items(Vec::new(), PhantomData);
-        Ok(Self { items, limit: limit.unwrap_or(DEFAULT_LIMIT), room, next_cursor: None })
+        Ok(Self { items, limit: limit.unwrap_or(DEFAULT_LIMIT), room, read: 0, next_cursor: None })
     }
 
     /// A page of a short list that is held in memory, with its `next_cursor`.
@@ -63,6 +64,12 @@ impl<T: Serialize> Page<T> {
             .filter(|(at, _)| *at >= from)
             .try_for_each(|(at, it)| page.push(at, it.borrow()));
         Ok(page.finish())
+    }
+
+    /// Counts a record read from the store, and ends the page at it if that is one too many.
+    pub fn count_read(&mut self, position: u64) -> ControlFlow<()> {
+        self.read += 1;
+        if self.read > READ_PER_PAGE { self.end_at(position) } else { ControlFlow::Continue(()) }
     }
 
     /// Adds an item, or if it does not fit ends the page so that the next one starts with it.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::history::HistoryEntry;
 use super::view::GoalView;
 use super::{Goal, GoalState, Horizon, Origin};
-use crate::mind::page::{Items, Page, READ_PER_PAGE, position};
+use crate::mind::page::{Items, Page, position};
 use crate::mind::pursuit::plans::Plan;
 use crate::mind::reading::{Flag, List, vocabulary};
 use crate::mind::refusal::Result;
@@ -220,14 +220,15 @@ impl Scope<'_> {
             true => offer(goal, page),
             false => ControlFlow::Continue(()),
         };
-        let (mut flow, mut read) = (ControlFlow::Continue(()), 0);
+        let mut flow = ControlFlow::Continue(());
         if states.include(GoalState::Completed) || states.include(GoalState::Dropped) {
             self.archive.closed_goals(from, &mut |closed| {
                 let mut older = std::iter::from_fn(|| open.next_if(|it| it.number < closed.number));
                 flow = older.try_for_each(|goal| visit(goal, page));
                 flow?;
-                read += 1;
-                flow = if read > READ_PER_PAGE { page.end_at(closed.number) } else { visit(&closed, page) };
+                flow = page.count_read(closed.number);
+                flow?;
+                flow = visit(&closed, page);
                 flow
             });
         }

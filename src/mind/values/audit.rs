@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::consent::{Answer, ConsentScope};
 use crate::mind::event::{Event, Notice};
-use crate::mind::page::{Items, Page, READ_PER_PAGE, position};
+use crate::mind::page::{Items, Page, position};
 use crate::mind::reading::vocabulary;
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Actor, Id, Text, sparse};
@@ -114,11 +114,10 @@ impl Query for ListAudit {
     type Reply = Audit;
 
     fn answer(self, scope: &Scope<'_>) -> Result<Audit> {
-        let (mut page, mut read) = (Page::new(self.limit, scope.room)?, 0);
+        let mut page = Page::new(self.limit, scope.room)?;
         scope.archive.audit(position(self.cursor.as_ref())?, &mut |entry| {
-            read += 1;
+            page.count_read(entry.number)?;
             match self.kind.is_none_or(|kind| kind == entry.kind) {
-                _ if read > READ_PER_PAGE => page.end_at(entry.number),
                 true => page.push(entry.number, &entry),
                 false => std::ops::ControlFlow::Continue(()),
             }
