@@ -1,5 +1,6 @@
 //! Everything that speaks NATS.
 
+pub mod client;
 mod connect;
 pub mod consultant;
 mod discovery;

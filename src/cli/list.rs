@@ -8,8 +8,8 @@ use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client::Client;
 use super::{printable, user_id};
+use crate::bus::client::Client;
 use crate::mind::terms::UserId;
 
 /// How many rows a table has, unless more are asked for.
@@ -99,7 +99,7 @@ impl Filters {
             }
             Ok(())
         };
-        let more = client.pages(&self.user, &format!("{noun}.list"), body, self.all, page).await?;
+        let more = client.pages(Some(&self.user), &format!("{noun}.list"), body, self.all, page).await?;
         match rows.is_empty() {
             _ if self.json => {}
             true if more => {}

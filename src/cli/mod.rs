@@ -1,6 +1,5 @@
 //! The command line. Data goes to stdout, and all else to stderr.
 
-mod client;
 mod connection;
 mod input;
 mod list;
@@ -18,9 +17,9 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use self::client::Client;
 use self::connection::Connection;
-use crate::mind::terms::UserId;
+use crate::bus::client::Client;
+use crate::mind::terms::{Actor, UserId};
 use crate::settings::{Log, LogFormat, Settings};
 
 /// How many queries may read the disk at once.
@@ -177,7 +176,7 @@ fn run(cli: Cli) -> Result<()> {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().max_blocking_threads(READERS).build()?;
     let result = runtime.block_on(async {
-        let client = Client::connect(&settings);
+        let client = Client::connect(&settings, "intentd cli", Actor::Operator);
         match cli.command {
             Command::Serve(_) => {
                 start_logging(&settings.log)?;

@@ -10,10 +10,10 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::sync::mpsc;
 
-use super::client::{Client, START_IT};
 use super::input::split;
 use super::{printable, user_id};
 use crate::api::same_user;
+use crate::bus::client::{Client, START_IT};
 use crate::mind::limits::Limits;
 use crate::mind::percept::Percept;
 use crate::mind::terms::{Id, UserId};

@@ -7,8 +7,8 @@ use clap::Args;
 use futures_util::StreamExt;
 use serde_json::Value;
 
-use super::client::Client;
 use super::{printable, user_id};
+use crate::bus::client::Client;
 use crate::mind::terms::UserId;
 
 #[derive(Args)]
@@ -23,10 +23,8 @@ pub struct Watch {
 
 impl Watch {
     pub async fn run(self, client: &Client) -> Result<()> {
-        let subject = client.link.subjects.of("event", &format!("{}.>", self.user.as_deref().unwrap_or("*")));
-        let mut events = client.link.client.subscribe(subject.clone()).await?;
-        client.link.client.flush().await?;
-        eprintln!("Watching {subject}; Ctrl-C stops.");
+        let mut events = client.events(self.user.as_ref()).await?;
+        eprintln!("Watching events; Ctrl-C stops.");
         while let Some(message) = events.next().await {
             let Ok(event) = serde_json::from_slice::<Value>(&message.payload) else { continue };
             match self.json {

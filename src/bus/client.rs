@@ -1,0 +1,97 @@
+//! The way to the daemon for the CLI, the console and the MCP server. It knows only the wire contract.
+
+use anyhow::{Context, Result, anyhow};
+use async_nats::{RequestErrorKind, Subscriber};
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Fatal, Link};
+use crate::api::OPERATIONS;
+use crate::mind::refusal::{Code, Refusal};
+use crate::mind::terms::{Actor, UserId};
+use crate::settings::Settings;
+
+pub const START_IT: &str = "start it with `intentd serve`, or pass --server URL";
+
+#[derive(Clone)]
+pub struct Client {
+    pub link: Link,
+    /// Who its commands come from.
+    pub actor: Actor,
+}
+
+/// What any reply may hold.
+#[derive(Deserialize)]
+struct Frame {
+    error: Option<Refusal>,
+    next_cursor: Option<String>,
+}
+
+impl Client {
+    pub async fn connect(settings: &Settings, name: &str, actor: Actor) -> Result<Self> {
+        match Link::connect(&settings.nats, name).await {
+            Ok(link) => Ok(Self { link, actor }),
+            Err(error) if error.is::<Fatal>() => Err(error),
+            Err(error) => Err(anyhow!("{error}\nIs the daemon running? If not, {START_IT}")),
+        }
+    }
+
+    /// Calls the operation with this full name, such as `goal.get` or `admin.status`, and returns the
+    /// reply as it came, even if that is an error.
+    pub async fn send(&self, user: Option<&UserId>, name: &str, body: &Value) -> Result<Bytes> {
+        let operation = OPERATIONS.iter().find(|it| it.full_name() == name);
+        let operation = operation.with_context(|| format!("there is no operation {name}"))?;
+        let user = user.map_or("", |user| user);
+        let subject = self.link.subjects.operation(operation, user, self.actor.as_str());
+        let reply = self.link.client.request(subject.clone(), body.to_string().into()).await;
+        let reply = reply.map_err(|error| {
+            Code::Unavailable.because(match error.kind() {
+                RequestErrorKind::NoResponders => format!("no intentd is serving on this broker: {START_IT}"),
+                _ => format!("no answer on {subject}: {error}"),
+            })
+        })?;
+        Ok(reply.payload)
+    }
+
+    /// An error reply becomes an `Err` that holds its [`Refusal`].
+    pub async fn call(&self, user: Option<&UserId>, name: &str, body: &Value) -> Result<Value> {
+        let mut reply: Value = serde_json::from_slice(&self.send(user, name, body).await?)?;
+        match reply.get_mut("error") {
+            Some(error) => Err(Refusal::deserialize(error.take())?.into()),
+            None => Ok(reply),
+        }
+    }
+
+    /// Gives each page of a reply to `page` as it came. Without `all` that is only the first. Returns
+    /// whether there is more.
+    pub async fn pages(
+        &self,
+        user: Option<&UserId>,
+        name: &str,
+        mut body: Value,
+        all: bool,
+        mut page: impl FnMut(Bytes) -> Result<()>,
+    ) -> Result<bool> {
+        loop {
+            let reply = self.send(user, name, &body).await?;
+            let frame: Frame = serde_json::from_slice(&reply)?;
+            if let Some(refusal) = frame.error {
+                return Err(refusal.into());
+            }
+            page(reply)?;
+            match frame.next_cursor {
+                Some(cursor) if all => body["cursor"] = cursor.into(),
+                more => return Ok(more.is_some()),
+            }
+        }
+    }
+
+    /// The events of one user or of all, from now on.
+    pub async fn events(&self, user: Option<&UserId>) -> Result<Subscriber> {
+        let subject = self.link.subjects.of("event", &format!("{}.>", user.map_or("*", |user| user)));
+        let events = self.link.client.subscribe(subject).await?;
+        self.link.client.flush().await?;
+        Ok(events)
+    }
+}
