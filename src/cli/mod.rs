@@ -9,7 +9,6 @@ mod replay;
 mod watch;
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -107,9 +106,9 @@ enum PolicyCommand {
 struct Serve {
     #[command(flatten)]
     store: DataDir,
-    /// Serve /healthz and /readyz at this address, such as 127.0.0.1:8222
+    /// Serve the console, /healthz, /readyz and /metrics here, or `off`
     #[arg(long, value_name = "ADDR")]
-    http: Option<SocketAddr>,
+    http: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -154,7 +153,7 @@ fn run(cli: Cli) -> Result<()> {
         flags.extend(store.data_dir.clone().map(|dir| ("store.data_dir", dir)));
     }
     if let Command::Serve(serve) = &cli.command {
-        flags.extend(serve.http.map(|address| ("http.address", address.to_string())));
+        flags.extend(serve.http.clone().map(|address| ("http.address", address)));
     }
     if let Command::Advisor(models) = &cli.command {
         let given = [
