@@ -15,7 +15,7 @@ use crate::bus::janitor::Janitor;
 use crate::bus::local::LocalBroker;
 use crate::bus::publisher::Publisher;
 use crate::bus::service::{Service, check_alone, reload};
-use crate::bus::{Link, redacted_url};
+use crate::bus::{Link, gauges, redacted_url};
 use crate::engine::Engine;
 use crate::health::Health;
 use crate::settings::Settings;
@@ -106,11 +106,12 @@ impl Parts {
                 engine: engine.clone(),
                 settings: settings.advisor.clone(),
             };
-            health.set_ready(Some(requests.client));
+            health.set_ready(Some(requests.client.clone()));
             tracing::info!(broker = redacted_url(nats), data_dir = %data_dir.display(), "ready");
             tokio::select! {
                 end = publisher => end?,
                 end = intake => end?,
+                never = gauges::keep(&requests, || vec![engine.clone()]) => Ok(never),
                 end = janitor.run() => end,
                 end = consultant.run() => end,
                 () = service.run() => Err(anyhow!("the broker closed the service's connection")),

@@ -62,10 +62,10 @@ impl Arrival {
         Self { user: user.unwrap_or_else(UserId::nobody), cause, stream_seq, message, percept }
     }
 
-    /// Lets the percept take effect, or says why it cannot.
-    pub fn take_effect(self, mind: &mut Mind, world: World<'_>) -> Outcome {
+    /// Lets the percept take effect, or says why it cannot. Also returns a word for what it did.
+    pub fn take_effect(self, mind: &mut Mind, world: World<'_>) -> (&'static str, Outcome) {
         if mind.state().head.erased_through.is_some_and(|through| world.stamp <= through) {
-            return Outcome::default();
+            return ("erased", Outcome::default());
         }
         let lens = Lens { state: mind.state(), rules: world.rules, now: world.now };
         let may_be_kept = lens.must_not_be_ephemeral(&self.message);
@@ -73,14 +73,14 @@ impl Arrival {
         let perceive =
             |percept| mind.apply(world, speaker.clone(), |turn| turn.perceive(percept).map_err(unaudited));
         let refusal = match may_be_kept.and(self.percept).map(perceive) {
-            Ok((Ok(_), outcome)) => return outcome,
+            Ok((Ok((effect, _)), outcome)) => return (effect.as_str(), outcome),
             Ok((Err(refusal), _)) | Err(refusal) => refusal,
         };
         let (_, outcome) = mind.apply(world, speaker, |turn| {
             turn.reject(refusal, self.stream_seq);
             Ok(())
         });
-        Outcome { ephemeral, ..outcome }
+        ("rejected", Outcome { ephemeral, ..outcome })
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> Sandbox<'a> {
     pub fn perceive(&mut self, address: &str, message: Bytes, stream_seq: u64) {
         let arrival = Arrival::read(address, message, None, stream_seq, self.rules);
         let (user, cause) = (arrival.user.clone(), arrival.cause.clone());
-        self.work(&user, cause, |mind, world| ((), arrival.take_effect(mind, world)));
+        self.work(&user, cause, |mind, world| arrival.take_effect(mind, world));
     }
 
     /// Runs the query or command of this name.

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::api::{OPERATIONS, Reply, Subjects};
+use crate::metrics::METRICS;
 use crate::time::Timestamp;
 
 pub const NAME: &str = "intentd";
@@ -44,6 +45,13 @@ impl Discovery {
     }
 
     pub fn count(&self, operation: usize, reply: &Reply, time: Duration) {
+        let name = ("operation", OPERATIONS[operation].name);
+        let code = reply.refusal.as_ref().map_or("ok", |refusal| refusal.code.as_str());
+        METRICS.requests.get_or_create(&[name, ("code", code)]).inc();
+        METRICS.request_seconds.get_or_create(&[name]).observe(time.as_secs_f64());
+        if let Some(verdict) = reply.refusal.as_ref().and_then(|refusal| refusal.policy.as_ref()) {
+            METRICS.policy_decisions.get_or_create(&[("decision", verdict.decision.as_str())]).inc();
+        }
         let tally = &mut self.tallies.lock()[operation];
         tally.requests += 1;
         tally.time += time;

@@ -16,6 +16,7 @@ use futures_util::StreamExt;
 use super::{Link, Retry, traceparent};
 use crate::api::intake::Arrival;
 use crate::engine::{Delivery, Engine};
+use crate::metrics::METRICS;
 use crate::store::Cursor;
 use crate::time::Timestamp;
 
@@ -220,5 +221,6 @@ impl Intake {
 }
 
 fn report_gap(first: u64, last: u64) {
+    METRICS.percepts_lost.inc_by(last + 1 - first);
     tracing::error!(first, last, "percepts were deleted from the stream before they were read, and are lost");
 }

@@ -4,6 +4,7 @@ pub mod client;
 mod connect;
 pub mod consultant;
 mod discovery;
+pub mod gauges;
 pub mod intake;
 pub mod janitor;
 pub mod local;

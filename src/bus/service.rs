@@ -199,7 +199,7 @@ impl Responder {
             percepts_processed: position.percepts_processed,
             percept_lag: last.seq.saturating_sub(position.cursor.seq),
             outbox_pending: self.engine.outbox().pending(),
-            deletions_pending: position.chores.iter().map(|waiting| waiting.end - waiting.start).sum(),
+            deletions_pending: position.deletions_pending(),
             minds_in_memory: self.engine.minds_in_memory(),
         };
         Ok(Reply::new(Ok(status), None))

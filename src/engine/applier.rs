@@ -12,6 +12,7 @@ use super::writer::{Commit, Effects};
 use super::{Delivery, Input, MIB, Position, STOPPED, Shared};
 use crate::api::envelope::{Cause, Envelope, EventId};
 use crate::api::{Order, Reply};
+use crate::metrics::{EventType, METRICS};
 use crate::mind::refusal::{Code, quoted};
 use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
@@ -191,7 +192,8 @@ impl Applier {
             let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
             let place = Cursor { seq: arrival.stream_seq, nanos };
             let ephemeral = self.apply(&user, &cause, received, |mind, world| {
-                let outcome = arrival.take_effect(mind, World { stamp: nanos, ..world });
+                let (effect, outcome) = arrival.take_effect(mind, World { stamp: nanos, ..world });
+                METRICS.percepts.get_or_create(&[("outcome", effect)]).inc();
                 (outcome.ephemeral, outcome)
             })?;
             if ephemeral {
@@ -288,11 +290,18 @@ impl Applier {
             self.progress.epoch.highest = self.progress.epoch.highest.max(outcome.head.epoch);
         }
         self.batch.save(user, &outcome)?;
+        for change in &outcome.goals {
+            let decision = change.after.decision();
+            if change.before.as_ref().is_none_or(|before| before.decision() != decision) {
+                METRICS.policy_decisions.get_or_create(&[("decision", decision.as_str())]).inc();
+            }
+        }
         let events = std::mem::take(&mut outcome.events);
         for (userseq, event) in (outcome.head.seq + 1 - events.len() as u64..).zip(&events) {
             let (store, number) = (self.shared.store.id(), self.batch.next_event());
             let id = EventId { store, epoch: self.progress.epoch.highest, number }.to_string();
             let (noun, verb) = event.name();
+            METRICS.events.get_or_create(&[("type", EventType((noun, verb)))]).inc();
             let traceparent = cause.traceparent.as_deref();
             let envelope = Envelope::new(&id, self.now, user, (outcome.head.epoch, userseq), cause, event);
             self.body.clear();
@@ -352,7 +361,9 @@ impl Applier {
             self.batch.save_progress(&self.progress)?;
             self.saved = self.progress.clone();
         }
-        self.inputs = 0;
+        if self.inputs > 0 {
+            METRICS.batch_inputs.observe(std::mem::take(&mut self.inputs) as f64);
+        }
         Ok(Some(Commit {
             batch: changed.then(|| self.batch.seal()),
             effects: std::mem::take(&mut self.effects),

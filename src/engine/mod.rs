@@ -88,6 +88,10 @@ impl Position {
         let Progress { cursor, epoch, erased_before, .. } = *progress;
         Self { cursor, epoch, percepts_processed, chores: progress.chores.clone(), erased_before }
     }
+
+    pub fn deletions_pending(&self) -> u64 {
+        self.chores.iter().map(|waiting| waiting.end - waiting.start).sum()
+    }
 }
 
 /// What the two threads and everyone else share.
@@ -192,6 +196,10 @@ impl Engine {
 
     pub fn store_id(&self) -> u64 {
         self.shared.store.id()
+    }
+
+    pub fn store_bytes(&self) -> u64 {
+        self.shared.store.bytes()
     }
 
     pub fn position(&self) -> Position {

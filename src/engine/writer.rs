@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::{Position, Shared};
 use crate::api::Ask;
 use crate::api::Reply;
+use crate::metrics::METRICS;
 use crate::mind::Outcome;
 use crate::mind::terms::UserId;
 use crate::store::{Journal, Published, Sealed};
@@ -74,7 +75,9 @@ impl Writer {
 
     fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
         if batch.is_some() {
+            let start = Instant::now();
             self.journal.commit(batch.as_ref())?;
+            METRICS.commit_seconds.observe(start.elapsed().as_secs_f64());
         }
         // Views come first, so that whoever sees an event or a reply finds it in the next query.
         for (user, outcome) in &mut effects.outcomes {

@@ -17,7 +17,7 @@ mod sieve;
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::RwLock;
@@ -49,6 +49,7 @@ const STATE: Table = TableDefinition::new("state");
 pub struct Store {
     db: Database,
     id: u64,
+    path: PathBuf,
     overlay: RwLock<Overlay>,
 }
 
@@ -89,6 +90,7 @@ impl Store {
         Ok(Self {
             db,
             id,
+            path: path.into(),
             overlay: RwLock::new(Overlay { fresh: Changes::new(), frozen: Changes::new(), table }),
         })
     }
@@ -96,6 +98,11 @@ impl Store {
     /// Random, and the same for as long as the store lives.
     pub fn id(&self) -> u64 {
         self.id
+    }
+
+    /// The size of its file.
+    pub fn bytes(&self) -> u64 {
+        self.path.metadata().map_or(0, |file| file.len())
     }
 
     /// All that is stored about one user, as of now.

@@ -198,7 +198,7 @@ impl Sim {
     /// Takes a message as if from the stream.
     pub fn deliver(&mut self, address: &str, body: &[u8]) {
         let arrival = Arrival::read(address, body.to_vec().into(), None, 1, &self.rules);
-        self.step(|mind, world| ((), arrival.take_effect(mind, world)));
+        self.step(|mind, world| arrival.take_effect(mind, world));
     }
 
     /// Runs a cycle of consolidation, and returns the last question of this kind that it asks.
