@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout, and all else to stderr.
 
 mod connection;
+mod demo;
 mod input;
 mod list;
 mod policy;
@@ -43,6 +44,10 @@ struct Cli {
 enum Command {
     /// Run the daemon
     Serve(Serve),
+    /// Play a realistic scenario into a running daemon
+    Demo(demo::Demo),
+    /// Print the link to the web console
+    Console(DataDir),
     /// Answer the daemon's questions with a language model and embeddings
     Advisor(Models),
     /// Send percepts
@@ -149,7 +154,9 @@ fn is_broken_pipe(error: &std::io::Error) -> bool {
 fn run(cli: Cli) -> Result<()> {
     let (mut environment, mut flags) = cli.connection.into_layers(|name| std::env::var(name).ok())?;
     flags.extend(cli.policy.map(|dir| ("policy.dir", dir)));
-    if let Command::Serve(Serve { store, .. }) | Command::Compact(store) = &cli.command {
+    if let Command::Serve(Serve { store, .. }) | Command::Compact(store) | Command::Console(store) =
+        &cli.command
+    {
         flags.extend(store.data_dir.clone().map(|dir| ("store.data_dir", dir)));
     }
     if let Command::Serve(serve) = &cli.command {
@@ -192,6 +199,8 @@ fn run(cli: Cli) -> Result<()> {
             Command::Intention(IntentionCommand::List(filters)) => {
                 filters.list_intentions(&client.await?).await
             }
+            Command::Demo(demo) => demo.run(&client.await?).await,
+            Command::Console(_) => print_console_link(&settings),
             Command::Watch(watch) => watch.run(&client.await?).await,
             Command::Replay(replay) => replay.run(&settings.rules()?),
             Command::Policy(PolicyCommand::Check(check)) => check.run(&settings),
@@ -207,6 +216,15 @@ fn run(cli: Cli) -> Result<()> {
     // A read of standard input cannot be cancelled, and must not keep the process alive.
     runtime.shutdown_background();
     result
+}
+
+fn print_console_link(settings: &Settings) -> Result<()> {
+    let path = settings.store.data_dir()?.join("console.url");
+    let link = std::fs::read_to_string(&path).with_context(|| {
+        format!("`intentd serve` has left no link in {}: start it, or pass its --data-dir", path.display())
+    })?;
+    println!("{}", link.trim());
+    Ok(())
 }
 
 fn start_logging(log: &Log) -> Result<()> {
