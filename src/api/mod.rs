@@ -33,6 +33,7 @@ use crate::mind::consolidation::suggestions::{ListSuggestions, RefuseSuggestion}
 use crate::mind::consolidation::sync::SyncGoals;
 use crate::mind::goal::commands::{ActivateGoal, CompleteGoal, DropGoal, PauseGoal, ReopenGoal, ResumeGoal};
 use crate::mind::goal::edit::CreateGoal;
+use crate::mind::goal::find::FindGoals;
 use crate::mind::goal::graph::GetGraph;
 use crate::mind::goal::links::{LinkGoals, UnlinkGoals};
 use crate::mind::goal::queries::{GetGoal, ListGoals};
@@ -68,6 +69,7 @@ pub const OPERATIONS: &[Operation] = &[
     query::<GetFocus>("intention.focus", "Show the one intention that matters most."),
     query::<ListGoals>("goal.list", "List goals, with counts."),
     query::<GetGoal>("goal.get", "Show one goal and its history."),
+    query::<FindGoals>("goal.find", "Find the goals, open or closed, whose ids start with a prefix."),
     query::<ExplainGoal>("goal.explain", "Say why a goal exists, what its score is made of, and what holds it back."),
     query::<GetGraph>("goal.graph", "Show goals and the links between them."),
     query::<ListHobbies>("hobby.list", "List the agent's hobbies."),
@@ -175,6 +177,10 @@ impl Operation {
             Kind::Admin(_) => format!("admin.{}", self.name),
             _ => self.name.to_owned(),
         }
+    }
+
+    pub fn named(full_name: &str) -> Option<&'static Self> {
+        OPERATIONS.iter().find(|it| it.full_name() == full_name)
     }
 
     const fn new<Q: JsonSchema, R: JsonSchema>(name: &'static str, help: &'static str, kind: Kind) -> Self {

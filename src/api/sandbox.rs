@@ -182,6 +182,11 @@ impl Archive for Past {
         self.numbers.get(id).copied()
     }
 
+    fn numbers(&self, prefix: &str, visit: &mut dyn FnMut(u64) -> ControlFlow<()>) {
+        let found: BTreeMap<_, _> = self.numbers.iter().filter(|(id, _)| id.starts_with(prefix)).collect();
+        _ = found.into_values().copied().try_for_each(visit);
+    }
+
     fn closed_goal(&self, number: u64) -> Option<Goal> {
         self.closed.get(&number).cloned()
     }

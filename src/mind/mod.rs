@@ -78,6 +78,8 @@ pub struct World<'a> {
 pub trait Archive {
     /// The number of a goal, open or closed.
     fn number(&self, id: &Id) -> Option<u64>;
+    /// Visits the numbers of the goals whose ids start so, in the order of their ids.
+    fn numbers(&self, prefix: &str, visit: &mut dyn FnMut(u64) -> ControlFlow<()>);
     fn closed_goal(&self, number: u64) -> Option<Goal>;
     /// Visits closed goals in the order they were made, from the number `from` on.
     fn closed_goals(&self, from: u64, visit: &mut dyn FnMut(Goal) -> ControlFlow<()>);

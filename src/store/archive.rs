@@ -60,6 +60,13 @@ impl Archive for StoredArchive<'_> {
         self.get(&keys::named(self.user, Shelf::Number, id))
     }
 
+    fn numbers(&self, prefix: &str, visit: &mut dyn FnMut(u64) -> ControlFlow<()>) {
+        let start = keys::named(self.user, Shelf::Number, prefix);
+        // No text in UTF-8 holds this byte.
+        let end = start.iter().copied().chain([u8::MAX]).collect();
+        self.scan(start..end, visit);
+    }
+
     fn closed_goal(&self, number: u64) -> Option<Goal> {
         self.get(&keys::numbered(self.user, Shelf::ClosedGoal, number))
     }

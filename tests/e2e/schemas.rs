@@ -112,6 +112,7 @@ async fn real_messages_fit_the_schemas() {
             "relevance.score" => json!({"items": [{"text": "t"}, {"entity": "e"}], "edges": [["e", "g"]]}),
             "briefing.get" => json!({"since": 0}),
             "rule.remove" => json!({"id": "r"}),
+            "goal.find" => json!({"prefix": "g"}),
             "goal.drop" => json!({"goal_id": "h"}),
             "goal.link" | "goal.unlink" => json!({"from": "g", "relation": "blocks", "to": "h"}),
             "goal.list" | "goal.graph" => json!({"state": "all"}),

@@ -5,6 +5,7 @@ pub mod commands;
 mod cycles;
 pub mod dues;
 pub mod edit;
+pub mod find;
 pub mod formation;
 pub mod graph;
 pub mod history;

@@ -198,7 +198,10 @@ impl Scope<'_> {
     }
 
     pub(super) fn find_unmerged(&self, id: &Id) -> Option<Arc<Goal>> {
-        let number = self.archive.number(id)?;
+        self.numbered(self.archive.number(id)?)
+    }
+
+    pub(super) fn numbered(&self, number: u64) -> Option<Arc<Goal>> {
         self.lens
             .state
             .goals()
