@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 
 use crate::mind::values::policy::{Policy, Source};
 
@@ -16,7 +17,28 @@ pub fn load(dir: Option<&Path>) -> Result<Policy> {
         Some((_, source)) => source.clone(),
         None => Source { name: format!("the built-in {stem}.yaml"), text: built_in.into() },
     });
-    Policy::read(&sources).map_err(|errors| anyhow!(errors))
+    let policy = Policy::read(&sources).map_err(|errors| anyhow!(errors))?;
+    for (_, source) in files.iter().filter(|(stem, _)| stem != CASES) {
+        if let Some((key, text)) = source.parse().ok().as_ref().and_then(unbracketed) {
+            let line = source.line_of("", text);
+            bail!("{}:{line}: {key} would be one item with a comma in it: write [{text}]", source.name);
+        }
+    }
+    Ok(policy)
+}
+
+/// A list that was typed as `a, b`. YAML reads that as one text, which no goal would ever match.
+fn unbracketed(value: &Value) -> Option<(&str, &str)> {
+    match value {
+        Value::Array(items) => items.iter().find_map(unbracketed),
+        Value::Object(fields) => fields.iter().find_map(|(key, value)| match value {
+            Value::String(text) if text.contains(',') && !key.ends_with("_template") => {
+                Some((key.as_str(), text.as_str()))
+            }
+            other => unbracketed(other),
+        }),
+        _ => None,
+    }
 }
 
 /// Each YAML or JSON file, by its name without the extension.

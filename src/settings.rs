@@ -1,10 +1,12 @@
 //! Settings, layered: the built-in defaults, a file, the environment, flags.
 
+mod strict;
+
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use config::{Config, Environment, File, FileFormat};
+use config::{Config, Environment, File, FileFormat, Source};
 use serde::Deserialize;
 
 use crate::api::Subjects;
@@ -120,8 +122,9 @@ impl Settings {
             let text = std::fs::read_to_string(path)
                 .with_context(|| format!("cannot read the settings in {}", path.display()))?;
             let layer = Config::builder().add_source(File::from_str(&text, FileFormat::Toml)).build();
-            layers =
-                layers.add_source(layer.with_context(|| format!("{} is not valid TOML", path.display()))?);
+            let layer = layer.with_context(|| format!("{} is not valid TOML", path.display()))?;
+            strict::check(&layer.collect()?, &layers.build_cloned()?.collect()?, "")?;
+            layers = layers.add_source(layer);
         }
         // Only SECTION__KEY is ours: Kubernetes, for one, sets INTENTD_PORT for a service of this name.
         let ours = environment.into_iter().filter(|(name, _)| name.contains("__"));

@@ -167,8 +167,11 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        humantime::parse_duration(&text)
+        // A capital M could be minutes or months.
+        let is_clear = !text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+        humantime::parse_duration(&text.to_lowercase())
             .ok()
+            .filter(|_| is_clear)
             .and_then(|duration| i64::try_from(duration.as_millis()).ok())
             .map(Self)
             .filter(|span| span.0 > 0 && *span <= Self::LONGEST)
