@@ -19,6 +19,7 @@ use crate::bus::{Link, gauges, redacted_url};
 use crate::engine::Engine;
 use crate::health::Health;
 use crate::settings::Settings;
+pub use crate::store::inspect;
 
 /// How long each step of a shutdown may wait for the broker. What is left is in the journal.
 const GRACE: Duration = Duration::from_secs(3);

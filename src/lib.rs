@@ -9,6 +9,7 @@ pub mod cli;
 pub mod daemon;
 pub mod engine;
 mod health;
+mod mcp;
 pub mod metrics;
 pub mod mind;
 mod policy_files;

@@ -55,7 +55,7 @@ fn type_of(field: &Value) -> String {
         let words = list("enum").filter_map(Value::as_str).map(|word| format!("`{word}`"));
         return words.collect::<Vec<_>>().join(", ");
     }
-    match field["type"].as_str().or(field["type"][0].as_str()) {
+    match schema::type_of(field) {
         Some("array") => format!("list of {}", type_of(&field["items"])),
         Some("number") if field["minimum"] == -1 => "number from -1 to 1".into(),
         Some("number") if field["maximum"] == 1 => "score".into(),

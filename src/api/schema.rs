@@ -21,7 +21,7 @@ use crate::mind::values::policy::RulesFile;
 /// Each file's path within `schemas/`, and its content.
 pub fn files() -> Vec<(String, Value)> {
     let mut files = vec![
-        ("percept.json".into(), document("Percept", Percept::json_schema, false)),
+        ("percept.json".into(), percept()),
         ("event.json".into(), document("Event", Envelope::json_schema, true)),
         ("error.json".into(), document("Error", Failure::json_schema, true)),
         ("asyncapi.json".into(), asyncapi()),
@@ -50,6 +50,10 @@ pub fn files() -> Vec<(String, Value)> {
     files
 }
 
+pub fn percept() -> Value {
+    document("Percept", Percept::json_schema, false)
+}
+
 pub fn request(operation: &Operation) -> Value {
     let title = format!("{} request", operation.full_name());
     let mut schema = document(&title, operation.request_schema, false);
@@ -73,6 +77,16 @@ pub fn request(operation: &Operation) -> Value {
 
 pub fn reply(operation: &Operation) -> Value {
     document(&format!("{} reply", operation.full_name()), operation.reply_schema, true)
+}
+
+/// Where a field may be written in several ways, its schema lists the usual one first.
+pub fn usual_form(field: &Value) -> &Value {
+    field["anyOf"].get(0).map_or(field, usual_form)
+}
+
+/// The usual one of a field's types.
+pub fn type_of(field: &Value) -> Option<&str> {
+    field["type"].as_str().or(field["type"][0].as_str())
 }
 
 /// Draft 7 is the dialect that AsyncAPI builds on.

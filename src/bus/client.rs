@@ -1,13 +1,13 @@
 //! The way to the daemon for the CLI, the console and the MCP server. It knows only the wire contract.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use async_nats::{RequestErrorKind, Subscriber};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Fatal, Link};
-use crate::api::OPERATIONS;
+use crate::api::Operation;
 use crate::mind::refusal::{Code, Refusal};
 use crate::mind::terms::{Actor, UserId};
 use crate::settings::Settings;
@@ -33,15 +33,16 @@ impl Client {
         match Link::connect(&settings.nats, name).await {
             Ok(link) => Ok(Self { link, actor }),
             Err(error) if error.is::<Fatal>() => Err(error),
-            Err(error) => Err(anyhow!("{error}\nIs the daemon running? If not, {START_IT}")),
+            Err(error) => Err(Code::Unavailable
+                .because(format!("{error}\nIs the daemon running? If not, {START_IT}"))
+                .into()),
         }
     }
 
     /// Calls the operation with this full name, such as `goal.get` or `admin.status`, and returns the
     /// reply as it came, even if that is an error.
     pub async fn send(&self, user: Option<&UserId>, name: &str, body: &Value) -> Result<Bytes> {
-        let operation = OPERATIONS.iter().find(|it| it.full_name() == name);
-        let operation = operation.with_context(|| format!("there is no operation {name}"))?;
+        let operation = Operation::named(name).with_context(|| format!("there is no operation {name}"))?;
         let user = user.map_or("", |user| user);
         let subject = self.link.subjects.operation(operation, user, self.actor.as_str());
         let reply = self.link.client.request(subject.clone(), body.to_string().into()).await;
@@ -63,26 +64,24 @@ impl Client {
         }
     }
 
-    /// Gives each page of a reply to `page` as it came. Without `all` that is only the first. Returns
-    /// whether there is more.
-    pub async fn pages(
+    /// Gives each page of a reply to `page` as it came, an error too before that becomes the `Err`.
+    /// Without `all` that is only the first. Returns the cursor of the page that would come next.
+    pub async fn replies(
         &self,
         user: Option<&UserId>,
         name: &str,
         mut body: Value,
         all: bool,
-        mut page: impl FnMut(Bytes) -> Result<()>,
-    ) -> Result<bool> {
+        mut page: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<Option<String>> {
         loop {
             let reply = self.send(user, name, &body).await?;
             let frame: Frame = serde_json::from_slice(&reply)?;
-            if let Some(refusal) = frame.error {
-                return Err(refusal.into());
-            }
-            page(reply)?;
-            match frame.next_cursor {
-                Some(cursor) if all => body["cursor"] = cursor.into(),
-                more => return Ok(more.is_some()),
+            page(&reply)?;
+            match (frame.error, frame.next_cursor) {
+                (Some(refusal), _) => return Err(refusal.into()),
+                (None, Some(cursor)) if all => body["cursor"] = cursor.into(),
+                (None, next) => return Ok(next),
             }
         }
     }

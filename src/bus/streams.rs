@@ -62,22 +62,21 @@ impl Link {
     /// The stream for subjects of this kind, `percept` or `event`, with its state as of now.
     pub(super) async fn stream(&self, kind: &str, message_bytes: usize) -> Result<Stream> {
         let (name, subject) = (self.subjects.stream(kind), self.subjects.of(kind, ">"));
+        if let Some(stream) = self.check_stream(kind, message_bytes).await? {
+            return Ok(stream);
+        }
+        tracing::info!(stream = name, "creating the stream");
+        // A full percept stream must refuse a new percept, and not drop one that is unread.
+        let discard = if kind == "percept" { DiscardPolicy::New } else { DiscardPolicy::Old };
+        let config = Config { name: name.clone(), subjects: vec![subject], discard, ..Config::default() };
+        self.jetstream.create_stream(config).await.with_context(|| format!("cannot create the stream {name}"))
+    }
+
+    /// The stream, if it exists. One that could lose messages is refused.
+    pub async fn check_stream(&self, kind: &str, message_bytes: usize) -> Result<Option<Stream>> {
+        let (name, subject) = (self.subjects.stream(kind), self.subjects.of(kind, ">"));
         let stream = match self.jetstream.get_stream(&name).await {
-            Err(error) if is_missing(&error.kind()) => {
-                tracing::info!(stream = name, "creating the stream");
-                // A full percept stream must refuse a new percept, and not drop one that is unread.
-                let discard = if kind == "percept" { DiscardPolicy::New } else { DiscardPolicy::Old };
-                let config = Config {
-                    name: name.clone(),
-                    subjects: vec![subject.clone()],
-                    discard,
-                    ..Config::default()
-                };
-                self.jetstream
-                    .create_stream(config)
-                    .await
-                    .with_context(|| format!("cannot create the stream {name}"))?
-            }
+            Err(error) if is_missing(&error.kind()) => return Ok(None),
             found => found.with_context(|| format!("cannot look up the stream {name}"))?,
         };
         match flaw(&stream.cached_info().config, kind, &subject, message_bytes) {
@@ -85,7 +84,7 @@ impl Link {
                 "the stream {name} {flaw}: change that with `nats stream edit`, or delete the stream"
             ))
             .into()),
-            None => Ok(stream),
+            None => Ok(Some(stream)),
         }
     }
 

@@ -1,13 +1,33 @@
 //! Files of JSON as people save them.
 
 use std::io::{BufRead, Read};
+use std::path::Path;
+use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
+
+use crate::api::schema::{self, usual_form};
+use crate::mind::reading::same_letters;
 
 /// An object's JSON, and the line on which it starts.
 pub type Found = (usize, Vec<u8>);
+
+/// `-` is standard input.
+pub fn open(file: &Path) -> Result<Box<dyn Read>> {
+    Ok(match file.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?),
+    })
+}
+
+pub fn read_text(file: &Path) -> Result<String> {
+    let text =
+        std::io::read_to_string(open(file)?).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
 
 /// Finds the percepts in JSON Lines as they come, or else in whole JSON documents.
 pub fn split(mut input: impl BufRead, mut found: impl FnMut(Found) -> Result<()>) -> Result<()> {
@@ -26,7 +46,7 @@ pub fn split(mut input: impl BufRead, mut found: impl FnMut(Found) -> Result<()>
     input.read_to_string(&mut text)?;
     let mut percepts: Vec<&RawValue> = Vec::new();
     for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
-        match document? {
+        match document.context("it is not valid JSON")? {
             array if array.get().starts_with('[') => percepts.extend(Vec::<&RawValue>::deserialize(array)?),
             one => percepts.push(one),
         }
@@ -38,4 +58,29 @@ pub fn split(mut input: impl BufRead, mut found: impl FnMut(Found) -> Result<()>
         counted = start;
         found((line, percept.get().into()))
     })
+}
+
+/// The daemon ignores a field that it does not know, so it would lose one that is only spelt another way.
+pub fn check_spelling(percept: &[u8]) -> Result<()> {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(schema::percept);
+    fn check(given: &Value, schema: &Value) -> Result<()> {
+        let schema = usual_form(schema);
+        let schema =
+            schema["$ref"].as_str().and_then(|path| SCHEMA.pointer(path.get(1..)?)).unwrap_or(schema);
+        let Some((given, known)) = given.as_object().zip(schema["properties"].as_object()) else {
+            return Ok(());
+        };
+        for (name, value) in given {
+            if let Some(field) = known.get(name) {
+                check(value, field)?;
+            } else if let Some(meant) =
+                known.keys().find(|it| same_letters(it, name) && !given.contains_key(*it))
+            {
+                bail!("{name} would be ignored: write {meant}");
+            }
+        }
+        Ok(())
+    }
+    // What is no JSON is reported by whatever reads the percept.
+    serde_json::from_slice(percept).map_or(Ok(()), |percept| check(&percept, &SCHEMA))
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
-use super::printable;
+use super::terminal::printable;
 use crate::api::cases::CasesFile;
-use crate::mind::values::policy::Source;
+use crate::mind::values::policy::{Policy, Source};
 use crate::policy_files::{self, CASES};
 use crate::settings::Settings;
 use crate::time::Timestamp;
@@ -31,16 +31,18 @@ fn folder(path: &Path) -> &Path {
     parent.filter(|_| path.is_file()).unwrap_or(path)
 }
 
+pub fn summary(policy: &Policy) -> String {
+    let (rails, defaults, areas) = (policy.rails.len(), policy.defaults.len(), policy.lexicon.areas.len());
+    format!("{rails} rails, {defaults} defaults and {areas} life areas")
+}
+
 impl Check {
     pub fn run(self, settings: &Settings) -> Result<()> {
         let dir = self.path.as_deref().map(folder).or(settings.policy.dir.as_deref().map(Path::new));
         if let Some(dir) = dir {
             ensure!(!policy_files::read_folder(dir)?.is_empty(), "{} has no file of a policy", dir.display());
         }
-        let policy = policy_files::load(dir)?;
-        let (rails, defaults, areas) =
-            (policy.rails.len(), policy.defaults.len(), policy.lexicon.areas.len());
-        println!("The policy is sound: {rails} rails, {defaults} defaults and {areas} life areas.");
+        println!("The policy is sound: {}.", summary(&policy_files::load(dir)?));
         Ok(())
     }
 }

@@ -10,12 +10,14 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::sync::mpsc;
 
-use super::input::split;
-use super::{printable, user_id};
+use super::input::{check_spelling, split};
+use super::terminal::printable;
+use super::user_id;
 use crate::api::same_user;
 use crate::bus::client::{Client, START_IT};
 use crate::mind::limits::Limits;
 use crate::mind::percept::Percept;
+use crate::mind::refusal::Code;
 use crate::mind::terms::{Id, UserId};
 
 /// How many percepts may be read ahead, and how many may be unacknowledged.
@@ -95,6 +97,7 @@ impl Publish {
 
     /// Reads the percept as the daemon will, so that its faults show here and with their line.
     fn owner(&self, json: &[u8], limits: &Limits) -> Result<UserId> {
+        check_spelling(json)?;
         let named: Option<Id> =
             Percept::read(json, limits).map_err(|refusal| anyhow!(refusal.message))?.user_id;
         match (&self.user, &named) {
@@ -109,9 +112,9 @@ impl Publish {
 
 async fn confirm((line, acknowledgement): (usize, PublishAckFuture)) -> Result<()> {
     acknowledgement.await.map(drop).map_err(|error| match error.kind() {
-        PublishErrorKind::StreamNotFound => {
-            anyhow!("the percept stream does not exist until the daemon has run: {START_IT}")
-        }
+        PublishErrorKind::StreamNotFound => Code::Unavailable
+            .because(format!("the percept stream does not exist until the daemon has run: {START_IT}"))
+            .into(),
         _ => anyhow!("the broker did not take line {line}: {error}"),
     })
 }

@@ -1,6 +1,6 @@
 //! `replay`: a file of percepts and requests, through the same core in virtual time.
 
-use std::io::{BufReader, BufWriter, Read, Write};
+use std::io::{BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::input::split;
+use super::input::{check_spelling, open, split};
+use super::terminal::printable;
+use super::user_id;
 use super::watch::gist;
-use super::{printable, user_id};
 use crate::api::envelope::Envelope;
 use crate::api::sandbox::{Happening, Sandbox};
 use crate::mind::reading::read;
@@ -65,13 +66,7 @@ struct Request {
 
 impl Replay {
     pub fn run(self, rules: &Rules) -> Result<()> {
-        let input: Box<dyn Read> = match self.file.to_str() {
-            Some("-") => Box::new(std::io::stdin()),
-            _ => Box::new(
-                std::fs::File::open(&self.file)
-                    .with_context(|| format!("cannot read {}", self.file.display()))?,
-            ),
-        };
+        let input = open(&self.file)?;
         let until = self.until.map(|until| until.end(&rules.percepts.time_zone));
         let mut run = Run {
             sandbox: Sandbox::new(rules, Timestamp::default()),
@@ -79,11 +74,13 @@ impl Replay {
             options: &self,
             events: 0,
         };
-        let mut has_ended = false;
+        let (mut is_empty, mut has_ended) = (true, false);
         split(BufReader::new(input), |(line, json)| {
+            is_empty = false;
             has_ended = has_ended || !run.take(line, json, until).with_context(|| format!("line {line}"))?;
             Ok(())
         })?;
+        ensure!(!is_empty, "{} holds no percept or request", self.file.display());
         until.map(|until| run.pass_to(until)).transpose()?;
         Ok(run.out.flush()?)
     }
@@ -117,6 +114,7 @@ impl<W: Write> Run<'_, W> {
         }
         self.pass_to(at)?;
         if entry.command.is_none() && entry.query.is_none() {
+            check_spelling(&json)?;
             self.sandbox.perceive(&user, json.into(), line as u64);
             return self.print_events().map(|()| true);
         }

@@ -1,13 +1,13 @@
 //! `watch`.
 
-use std::io::Write;
-
+use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use clap::Args;
 use futures_util::StreamExt;
 use serde_json::Value;
 
-use super::{printable, user_id};
+use super::terminal::{print, print_json, printable, styled};
+use super::user_id;
 use crate::bus::client::Client;
 use crate::mind::terms::UserId;
 
@@ -28,8 +28,8 @@ impl Watch {
         while let Some(message) = events.next().await {
             let Ok(event) = serde_json::from_slice::<Value>(&message.payload) else { continue };
             match self.json {
-                true => writeln!(std::io::stdout(), "{}", String::from_utf8_lossy(&message.payload))?,
-                false => writeln!(std::io::stdout(), "{}", printable(&line(&event)))?,
+                true => print_json(&message.payload)?,
+                false => print(&line(&event))?,
             }
         }
         Ok(())
@@ -39,7 +39,20 @@ impl Watch {
 fn line(event: &Value) -> String {
     let time = event["time"].as_str().and_then(|time| time.get(11..19)).unwrap_or_default();
     let (user, seq) = (event["userid"].as_str().unwrap_or_default(), event["userseq"].as_u64().unwrap_or(0));
-    format!("{time}Z {user} #{seq:<3} {}", gist(event))
+    let (place, gist) = (printable(&format!("{time}Z {user} #{seq:<3}")), printable(&gist(event)));
+    let (name, rest) = gist.split_once(' ').unwrap_or((&gist, ""));
+    format!("{} {} {rest}\n", styled(Style::new().dimmed(), &place), styled(colour(name).on_default(), name))
+}
+
+/// Red for what went wrong, yellow for what wants the user, and green for what moved forward.
+fn colour(name: &str) -> AnsiColor {
+    match name.split_once('.').unwrap_or_default() {
+        (_, "blocked" | "rejected" | "error" | "stalled" | "dropped") => AnsiColor::Red,
+        (_, "requested" | "expired" | "warned" | "paused" | "merge_suggested") => AnsiColor::Yellow,
+        (_, "adopted" | "focused" | "activated" | "completed" | "recorded") => AnsiColor::Green,
+        ("goal" | "intention", _) => AnsiColor::Cyan,
+        _ => AnsiColor::Magenta,
+    }
 }
 
 /// What happened, to what, and why.

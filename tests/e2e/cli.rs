@@ -1,28 +1,59 @@
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::support::*;
 use crate::titles;
 
-/// Whether it succeeded, its stdout and its stderr.
-fn run(rig: &Rig, args: &str, input: &str) -> (bool, String, String) {
-    let mut command = intentd();
-    command.args(args.split(' ')).env("NATS_URL", rig.broker.url()).current_dir(env!("CARGO_MANIFEST_DIR"));
+/// How a run of the binary ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn finish(command: &mut Command, input: &str) -> Ran {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     let output = child.wait_with_output().unwrap();
-    (
-        output.status.success(),
-        String::from_utf8(output.stdout).unwrap(),
-        String::from_utf8(output.stderr).unwrap(),
-    )
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+/// The binary as a client of the rig, in the rig's folder. What stands in single quotes is one word.
+pub fn client(rig: &Rig, line: &str) -> Command {
+    let words = line
+        .split('\'')
+        .zip([false, true].into_iter().cycle())
+        .flat_map(|(part, is_quoted)| if is_quoted { vec![part] } else { part.split_whitespace().collect() });
+    let mut command = intentd();
+    command.args(words).env("NATS_URL", rig.broker.url()).current_dir(rig.dir.path());
+    command
+}
+
+/// The output of a command that must succeed.
+pub fn ok(rig: &Rig, line: &str) -> String {
+    let ran = finish(&mut client(rig, line), "");
+    assert_eq!(ran.code, 0, "{line}: {ran:?}");
+    ran.out
+}
+
+/// The reply to a command that must succeed.
+pub fn reply(rig: &Rig, line: &str) -> Value {
+    serde_json::from_str(&ok(rig, &format!("{line} --json"))).unwrap()
+}
+
+/// Whether it succeeded in the checkout, its stdout and its stderr.
+fn run(rig: &Rig, args: &str, input: &str) -> (bool, String, String) {
+    let ran = finish(client(rig, args).current_dir(env!("CARGO_MANIFEST_DIR")), input);
+    (ran.code == 0, ran.out, ran.err)
 }
 
 #[tokio::test]
-async fn the_first_steps_of_the_readme() {
+async fn a_published_percept_is_watched_and_listed() {
     let rig = Rig::start(&[]).await;
     let mut command = intentd();
     command.args(["watch", "--server", &rig.broker.url()]).stdout(Stdio::piped());

@@ -2,14 +2,20 @@
 
 mod advisor;
 mod cli;
+mod cli_operations;
+mod cli_output;
 mod connection;
 mod contract;
+mod demo;
+mod doctor;
 mod durability;
 mod erasure;
 mod examples;
+mod mcp;
 mod motivation;
 mod permissions;
 mod policy;
+mod saved_files;
 mod schemas;
 #[path = "../support/mod.rs"]
 mod support;
