@@ -108,8 +108,19 @@ async fn tables_fit_the_terminal_and_heed_no_color() {
     let rig = Rig::start(&[]).await;
     ok(&rig, "demo");
     assert!(in_terminal(&client(&rig, "goal list -u sam"), 80).starts_with("\u{1b}[1m"));
-    for line in ["goal list", "intention list", "goal why sleep", "goal get visa", "audit list", "rule list"]
-    {
+    assert_eq!(
+        in_terminal(client(&rig, "rule list -u sam").env("NO_COLOR", "1"), 0),
+        ok(&rig, "rule list -u sam")
+    );
+    for line in [
+        "goal list",
+        "intention list",
+        "goal why sleep",
+        "goal get visa",
+        "audit list",
+        "rule list",
+        "metrics get",
+    ] {
         let output = in_terminal(client(&rig, &format!("{line} -u sam")).env("NO_COLOR", "1"), 80);
         assert!(output.lines().count() > 5 && !output.contains('\u{1b}'), "{output}");
         assert!(output.lines().all(|line| line.chars().count() <= 80), "{output}");

@@ -49,7 +49,7 @@ const COLUMNS: &[(&str, &str)] = &[
 
 /// The fields for which a command takes a prefix.
 const SHORTENED: &[&str] = &["goal_id", "belief_id", "hypothesis_id", "from", "to", "into"];
-/// Only a column wider than this wraps when the terminal is narrow.
+/// Only a column wider than this, or one with several words for a header, wraps when the terminal is narrow.
 const WIDEST_WHOLE: u16 = 24;
 const GAP: u16 = 2;
 /// The columns that a narrow terminal goes without, in the order in which they go.
@@ -132,7 +132,7 @@ fn with_header(mut columns: Vec<Column>) -> String {
             .map(|cells| width(cells).min(usize::from(WIDEST_WHOLE) * 3 / 2) + usize::from(GAP))
             .sum()
     };
-    if let Some(room) = Table::new().width() {
+    if let Some(room) = room() {
         for header in DISPENSABLE {
             if needed(&columns) > room.into() {
                 columns.retain(|cells| cells[0] != *header);
@@ -146,13 +146,24 @@ fn with_header(mut columns: Vec<Column>) -> String {
     format!("{}\n{rows}", styled(Style::new().bold(), header))
 }
 
+/// The terminal's width. One that has not been given a size reports 0.
+fn room() -> Option<u16> {
+    Table::new().width().filter(|width| *width > 0)
+}
+
 fn fitted(rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).add_rows(rows);
+    table.load_style(presets::NOTHING).add_rows(rows);
+    if room().is_some() {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
     let widths = table.column_max_content_widths();
-    for (column, width) in table.column_iter_mut().zip(widths) {
+    let first = table.row(0).into_iter().flat_map(|row| row.cell_iter());
+    let is_header = |text: String| text.contains(' ') && !text.contains(char::is_lowercase);
+    let long_headers: Vec<_> = first.map(|cell| is_header(cell.content())).collect();
+    for ((column, width), may_wrap) in table.column_iter_mut().zip(widths).zip(long_headers) {
         column.set_padding((0, GAP));
-        if width <= WIDEST_WHOLE {
+        if width <= WIDEST_WHOLE && !may_wrap {
             column.set_constraint(ColumnConstraint::ContentWidth);
         }
     }
