@@ -21,7 +21,10 @@ pub fn load(dir: Option<&Path>) -> Result<Policy> {
     for (_, source) in files.iter().filter(|(stem, _)| stem != CASES) {
         if let Some((key, text)) = source.parse().ok().as_ref().and_then(unbracketed) {
             let line = source.line_of("", text);
-            bail!("{}:{line}: {key} would be one item with a comma in it: write [{text}]", source.name);
+            bail!(
+                "{}:{line}: {key} has a comma: write [{text}] for a list, or [{text:?}] for one item",
+                source.name
+            );
         }
     }
     Ok(policy)

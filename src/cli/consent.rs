@@ -69,9 +69,12 @@ impl Consent {
             "consent_scope": scope, "decision": decision, "duration": answer.duration, "expires_at": answer.expires_at,
         });
         let mut shown = json!({});
-        let reply = |reply: &[u8]| match answer.output.json {
-            true => terminal::print_json(reply),
-            false => Ok(shown["recorded"] = json!([serde_json::from_slice::<Value>(reply)?["consent"]])),
+        let reply = |reply: &[u8]| {
+            match answer.output.json {
+                true => terminal::print_json(reply)?,
+                false => shown["recorded"] = json!([serde_json::from_slice::<Value>(reply)?["consent"]]),
+            }
+            Ok(())
         };
         client.replies(Some(user), "consent.record", body, false, reply).await?;
         if !answer.output.json && goal.is_object() {
