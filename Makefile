@@ -1,4 +1,4 @@
-.PHONY: run advisor test test-models lint bench schemas broker
+.PHONY: fuzz run advisor test test-models lint bench schemas broker
 
 VENV := .venv/installed
 CHAT_MODEL ?= $(CURDIR)/target/SmolLM2-135M-Instruct.gguf
@@ -28,6 +28,8 @@ $(CHAT_MODEL): | $(VENV)
 
 lint: $(VENV)
 	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	.venv/bin/ruff check fuzz && .venv/bin/ruff format --check fuzz
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	.venv/bin/ruff check examples tests
 	.venv/bin/ruff format --check examples tests
@@ -38,6 +40,18 @@ lint: $(VENV)
 bench: broker
 	scripts/install postgresql
 	cargo bench --locked --bench daemon -- $(ARGS)
+
+# Runs each target for FUZZ_SECONDS, and stops at the first fault. Needs a C++ compiler, for libFuzzer.
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= percept request rule predicate
+fuzz:
+	@scripts/install python
+	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
+	cp Cargo.lock fuzz/
+	python3 fuzz/seed.py
+	for target in $(FUZZ_TARGETS); do \
+	  cargo fuzz run --sanitizer none --codegen-units 64 $$target -- -dict=fuzz/corpus/words -timeout=10 -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 # Writes schemas/ and docs/api.md from the types, and the transcript in examples/.
 schemas:
