@@ -208,3 +208,23 @@ fn two_schedules_under_one_title_are_two_series() {
         json!({"starts_at": "2027-02-01", "recurrence": {"every": "week", "on": "sun", "at": "18:00"}});
     assert_eq!(sim.create("user", "bins", weekly)["starts_at"], "2027-02-07T18:00:00Z");
 }
+
+#[test]
+fn a_missing_fact_closes_nothing_however_deep_it_is() {
+    let mut sim = Sim::new();
+    let predicates = [
+        r#".case.status != "open""#,
+        r#".case | .status != "open""#,
+        r#".case.status != "open" or .case.id < 0"#,
+        ".case.items | length == 0",
+        ".case.open | not",
+        ".case.paid == .case.owed",
+        ".case.items[0].late | not",
+    ];
+    for predicate in predicates {
+        sim.create("user", predicate, json!({"failure_when": predicate}));
+    }
+    assert_eq!(set(&mut sim, json!({"case": {"id": 7}}))["closed"], json!([]));
+    let known = json!({"status": "shut", "items": [], "open": false, "paid": 3, "owed": 3});
+    assert_eq!(set(&mut sim, json!({"case": known}))["closed"], json!(predicates[..6]));
+}

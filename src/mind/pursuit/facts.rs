@@ -154,14 +154,7 @@ impl Turn<'_> {
         let facts = self.mind.state.parts.facts.clone();
         let as_jq = Val::deserialize(&facts.values).unwrap_or_default();
         let mut known: foldhash::HashMap<Text, bool> = foldhash::HashMap::default();
-        let mut holds = |it: &Predicate| {
-            // `.status != "open"` must not close a goal of whose status nothing is known yet.
-            let knows = |keys: &Vec<Text>| {
-                keys.is_empty() || keys.iter().any(|key| facts.values.contains_key(&**key))
-            };
-            it.reads.as_ref().is_none_or(knows)
-                && *known.entry(it.text().clone()).or_insert_with(|| it.holds(&as_jq))
-        };
+        let mut holds = |it: &Predicate| *known.entry(it.text().clone()).or_insert_with(|| it.holds(&as_jq));
         while let Some(number) = self.to_judge.pop_first() {
             let Some(goal) = self.open(number).filter(|goal| !goal.awaits_its_occurrence()).cloned() else {
                 continue;

@@ -7,7 +7,7 @@ use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Def, Term};
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::ops::Cmp;
-use jaq_core::path::Part;
+use jaq_core::path::{Part, Path};
 use jaq_core::{Compiler, Ctx, Vars, data};
 use jaq_json::Val;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ const PRELUDE: &str = r#"
     def _number: if . > true and . < "" then . + 0.0 else error_empty end;
     def _known: if . == null then error_empty else . end;
     def _or_false(f): try f catch false;
+    def _exists(f): _or_false(f != null);
     def add: reduce (.[] | _number) as $x (0; . + $x);
     def min: sort[0]; def max: sort[-1]; def first: .[0]; def last: .[-1];
     def keys: keys_unsorted | sort;
@@ -104,6 +105,7 @@ fn compile(text: &str) -> Result<(Filter, Survey), String> {
     let mut body = load::parse(text, |parser| parser.term()).ok_or("this is not valid jq")?;
     let mut survey = Survey { reads: Some(Vec::new()), scans: false, steps: 0 };
     survey.admit(&mut body, true)?;
+    guard(&mut body);
 
     let defs = DEFS.iter().cloned().chain([Def { name: "_predicate", args: Vec::new(), body }]);
     let natives = jaq_core::funs().chain(jaq_std::base_funs()).chain(jaq_json::funs());
@@ -144,6 +146,46 @@ fn are_literals(term: &Term<&str>) -> bool {
 fn wrap<'a>(term: &mut Term<&'a str>, check: &'a str) {
     let check = Term::Call(check, Vec::new());
     *term = Term::BinOp(std::mem::take(term).into(), BinaryOp::Pipe(None), check.into());
+}
+
+/// Makes each alternative false until one of the facts that it reads exists. `.case.status != "open"`
+/// must not close a goal of whose status nothing is known yet.
+fn guard(term: &mut Term<&str>) {
+    match term {
+        Term::BinOp(left, BinaryOp::Or, right) => return [left, right].into_iter().for_each(|it| guard(it)),
+        Term::BinOp(left, BinaryOp::Pipe(None), right) if matches!(**left, Term::Path(..)) => guard(right),
+        _ => {}
+    }
+    let exist = paths(term).into_iter().map(|path| Term::Call("_exists", vec![path]));
+    if let Some(any) = exist.reduce(|a, b| Term::BinOp(a.into(), BinaryOp::Or, b.into())) {
+        *term = Term::BinOp(any.into(), BinaryOp::And, std::mem::take(term).into());
+    }
+}
+
+/// The parts of its input that a term reads, each as far as the first list that it walks.
+fn paths<'a>(term: &Term<&'a str>) -> Vec<Term<&'a str>> {
+    match term {
+        _ if is_literal(term) => Vec::new(),
+        Term::Path(base, path) if matches!(**base, Term::Id) => {
+            let indices = path.0.iter().take_while(|(part, _)| matches!(part, Part::Index(_)));
+            vec![Term::Path(base.clone(), Path(indices.cloned().collect()))]
+        }
+        Term::Path(first, _)
+        | Term::Arr(Some(first))
+        | Term::Neg(first)
+        | Term::TryCatch(first, _)
+        | Term::BinOp(first, BinaryOp::Pipe(_), _) => paths(first),
+        Term::BinOp(left, _, right) => [paths(left), paths(right)].concat(),
+        Term::IfThenElse(branches, otherwise) => {
+            let parts = branches.iter().flat_map(|(condition, then)| [condition, then]);
+            parts.chain(otherwise.as_deref()).flat_map(paths).collect()
+        }
+        Term::Call(name, arguments) => match (*name, &arguments[..]) {
+            ("_or_false" | "select", [first]) | ("any" | "all", [first, _]) => paths(first),
+            _ => vec![Term::Id],
+        },
+        _ => vec![Term::Id],
+    }
 }
 
 impl Survey {
@@ -329,7 +371,10 @@ mod tests {
             (r#"if .n > 1 then (.n | type) == "number" else false end"#, true),
             (".missing < 0", false),
             (".missing < 0 or .steps[0].done", true),
-            (".missing.deeper == null", true),
+            (".missing.deeper == null", false),
+            (".n == 3 and .missing.deeper == null", true),
+            (r#".steps[0] | has("missing") | not"#, true),
+            (r#"[.steps[] | select(.missing != "done")] | length == 0"#, false),
             (".text * 1000000000000 | length > 0", false),
             (".n / 0 > 1", true),
             (".n.broken", false),
