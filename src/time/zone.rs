@@ -39,6 +39,11 @@ impl Zone {
         instants.find(|at| *at > after).unwrap_or(after + Span::hours(24))
     }
 
+    /// When the clocks in another zone show what those here show at an instant.
+    pub fn same_clock_in(&self, other: &Self, at: Timestamp) -> Timestamp {
+        other.instant(self.local(at))
+    }
+
     /// When the clocks here show `local`. A time that daylight saving skips moves forward, and one
     /// that it repeats is the first of the two.
     pub(super) fn instant(&self, local: NaiveDateTime) -> Timestamp {

@@ -193,3 +193,28 @@ fn exclusive_tags_and_shared_resources_conflict() {
     sim.must("user", "profile.set", json!({"exclusive_tags": null}));
     assert_eq!(sim.active(), ["a", "b", "c", "x", "y"]);
 }
+
+#[test]
+fn a_series_follows_the_user_to_another_time_zone() {
+    let mut sim = Sim::new();
+    let daily = |at| json!({"recurrence": {"every": "day", "at": at, "due_within": "1h"}});
+    sim.create("user", "begun", daily("09:30"));
+    sim.create("user", "pending", daily("18:00"));
+    sim.create("user", "rent", json!({"recurrence": "monthly", "due_at": "2027-01-31 12:00"}));
+    sim.create("user", "once", json!({"starts_at": "2027-01-04 18:00"}));
+    sim.pass("1h");
+    sim.must("user", "profile.set", json!({"time_zone": "America/New_York"}));
+    sim.reload();
+    let times = |sim: &mut Sim, field: &str| -> Vec<Value> {
+        sim.goals("open").iter().map(|it| it[field].as_str().map(|at| &at[5..16]).into()).collect()
+    };
+    assert_eq!(
+        json!(times(&mut sim, "starts_at")),
+        json!(["01-04T09:30", "01-04T23:00", null, "01-04T18:00"])
+    );
+    assert_eq!(json!(times(&mut sim, "due_at")), json!(["01-04T10:30", "01-05T00:00", "01-31T17:00", null]));
+    for id in ["begun", "pending", "rent", "once"] {
+        sim.act("user", "complete", id);
+    }
+    assert_eq!(times(&mut sim, "due_at"), ["01-05T15:30", "01-06T00:00", "02-28T17:00"]);
+}

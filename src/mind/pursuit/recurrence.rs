@@ -1,6 +1,7 @@
 //! Goals that come round again. A series has one open goal at a time, so nothing can pile up.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -11,6 +12,7 @@ use crate::mind::goal::{Goal, Window};
 use crate::mind::reading::{List, read};
 use crate::mind::refusal::{Code, Result};
 use crate::mind::terms::sparse;
+use crate::mind::transition::Why;
 use crate::time::{Calendar, Moment, Period, Span, TimeOfDay, Timestamp, Weekday, Zone};
 
 const LONGEST_INTERVAL: u32 = 100;
@@ -128,6 +130,19 @@ impl Series {
         Some(self.go_to(occurrence, zone))
     }
 
+    /// Keeps its times on the clock of another zone. An occurrence that has started stays as it is.
+    fn change_zone(&mut self, window: &mut Window, now: Timestamp, from: &Zone, to: &Zone) {
+        let Some(calendar) = &mut self.calendar else { return };
+        let carry = |at| from.same_clock_in(to, at);
+        (calendar.first, self.current) = (carry(calendar.first), carry(self.current));
+        self.next = self.following(self.current, to);
+        if window.start.is_some_and(|start| start > now) {
+            (window.start, window.end) = (window.start.map(carry), window.end.map(carry));
+        } else if self.by_deadline {
+            window.end = window.end.map(|end| if end > now { carry(end).max(now) } else { end });
+        }
+    }
+
     /// Moves to the latest occurrence that has come.
     pub fn catch_up(&mut self, now: Timestamp, zone: &Zone) -> Option<Window> {
         let mut window = None;
@@ -152,6 +167,22 @@ impl Goal {
 }
 
 impl Turn<'_> {
+    /// Has every calendar follow the user into the time zone that they are in now.
+    pub(in crate::mind) fn leave_zone(&mut self, old_zone: &Zone) {
+        let zone = self.lens().zone().clone();
+        let moves = |goal: &&Arc<Goal>| goal.pursuit.series.is_some() && zone != *old_zone;
+        for old in self.mind.state.goals().values().filter(moves).cloned().collect::<Vec<_>>() {
+            let mut new = Goal::clone(&old);
+            if let Some(series) = &mut new.pursuit.edit().series {
+                series.change_zone(&mut new.window, self.world.now, old_zone, &zone);
+            }
+            match new.window == old.window {
+                true => _ = self.put(Some(old), new),
+                false => self.record_later(old, new, Why::arbiter("the user's time zone changed")),
+            }
+        }
+    }
+
     /// Makes a goal the first of a series, unless it is in that series already. Its own start, or else
     /// its deadline, is the first occurrence.
     pub(in crate::mind) fn set_recurrence(

@@ -191,7 +191,9 @@ impl Command for SetProfile {
             };
             let (old_value, new_value) = (differing(&old, &new), differing(&new, &old));
             turn.audit(AuditEntry { old_value, new_value, ..turn.entry(AuditKind::Profile) });
+            let zone = turn.lens().zone().clone();
             turn.revalue(|values| values.profile = profile.clone());
+            turn.leave_zone(&zone);
             turn.rerank();
         }
         Ok(ProfileReply { profile })
