@@ -305,3 +305,26 @@ fn a_bad_percept_is_rejected_by_its_field() {
     }
     assert_eq!(sim.goals("all").len(), 0);
 }
+
+#[test]
+fn asking_again_pulls_a_scheduled_task_forward() {
+    let mut sim = Sim::new();
+    let ask = |sim: &mut Sim, kind: &str, window: Value| {
+        let fields = json!({"candidate_goal_summaries": "Call the plumber", "time_window": window});
+        let reply = sim.perceive(kind, "It came up", fields);
+        json!([first(&reply)["state"], first(&reply)["starts_at"].as_str().map(|at| &at[..10])])
+    };
+    ask(&mut sim, "UserIntent", json!({"start": "2027-01-11", "end": "2027-01-20"}));
+    assert_eq!(
+        ask(&mut sim, "UserIntent", json!({"start": "2027-01-08"})),
+        json!(["proposed", "2027-01-08"])
+    );
+    assert_eq!(ask(&mut sim, "UserIntent", json!({"end": "2027-01-15"})), json!(["proposed", "2027-01-08"]));
+    assert_eq!(ask(&mut sim, "Social", Value::Null), json!(["proposed", "2027-01-08"]));
+    assert_eq!(ask(&mut sim, "UserIntent", Value::Null), json!(["active", null]));
+    assert_eq!(sim.goals("all")[0]["due_at"].as_str().map(|at| &at[..10]), Some("2027-01-15"));
+
+    sim.create("user", "Bins", json!({"recurrence": {"every": "week", "on": "sun"}}));
+    sim.perceive("UserIntent", "Bins", json!({}));
+    assert_eq!(sim.state("Bins"), "proposed/schedule");
+}

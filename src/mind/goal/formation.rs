@@ -292,6 +292,11 @@ impl Turn<'_> {
                 new.pass_review(self.world.now);
                 new.horizon = draft.horizon.0.unwrap_or(new.horizon);
                 self.speaker.decides(&mut new);
+                // To ask with no time is to ask for now. A series keeps its calendar, and a step its plan.
+                let is_for_now = draft.window == Window::default() && draft.parent.is_none();
+                if is_for_now && old.derived.not_started && old.pursuit.series.is_none() {
+                    new.window.start = None;
+                }
             }
             new.window.update(draft.window);
             new.details.update(draft.details);
