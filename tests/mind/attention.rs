@@ -99,3 +99,15 @@ fn relevance_falls_with_overlap_priority_and_distance() {
     let entities = ["Plant tulips", "near", "far", "GARDEN", "soil", "worms", "birds", "unknown"];
     assert_eq!(scores(&mut sim, "entity", &entities), json!([1.0, 1.0, 0.7, 1.0, 0.7, 0.4, 0.0, 0.0]));
 }
+
+#[test]
+fn a_stale_question_spares_an_investigation_that_another_goal_lives_on_in() {
+    let mut sim = Sim::new();
+    puzzle(&mut sim, "Ants swarm");
+    sim.pass("1m");
+    let investigation = sim.goals("open")[0]["goal_id"].take();
+    sim.create("agent", "Find the nest", json!({}));
+    sim.must("agent", "goal.merge", json!({"goal_id": "Find the nest", "into": investigation}));
+    sim.pass("3d");
+    assert_eq!((sim.count("question.closed"), sim.state("Find the nest")), (1, "active".into()));
+}

@@ -1,12 +1,14 @@
 //! Curiosity: questions, the investigations that they become, and `question.answer`.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Features;
 use crate::mind::event::{Event, Notice};
 use crate::mind::goal::services::Proposal;
-use crate::mind::goal::{GoalState, Kind, Origin};
+use crate::mind::goal::{Goal, GoalState, Kind, Origin};
 use crate::mind::motivation::Trigger;
 use crate::mind::motivation::urges::Axis;
 use crate::mind::reading::vocabulary;
@@ -185,8 +187,7 @@ impl Turn<'_> {
         let ended: Vec<_> = questions.iter().filter_map(|it| Some((end_of(it)?, it.clone()))).collect();
         for (end, question) in ended {
             // Work that someone has begun, or that the user has made theirs, goes on.
-            let idle = question.goal_id.as_ref().and_then(|id| self.open_by_id(id)).cloned();
-            let idle = idle.filter(|it| !it.is_begun());
+            let idle = self.sole_investigation(&question).filter(|it| !it.is_begun());
             match (end, idle) {
                 (QuestionEnd::Stale, Some(goal)) => {
                     _ = self.as_curiosity(|turn| {
@@ -216,15 +217,14 @@ impl Turn<'_> {
         }
     }
 
+    /// A goal that the investigation was merged into, or with, is about more than this question.
+    fn sole_investigation(&self, question: &Question) -> Option<Arc<Goal>> {
+        self.open_by_id(question.goal_id.as_ref()?).filter(|it| it.grain.merged_from.is_empty()).cloned()
+    }
+
     fn answer(&mut self, question: &Question, why: Why) -> Result<()> {
-        // A goal that the investigation was merged into, or with, is about more than this question.
-        if let Some(goal) = question
-            .goal_id
-            .as_ref()
-            .and_then(|id| self.open_by_id(id))
-            .filter(|it| it.grain.merged_from.is_empty())
-        {
-            self.close(&goal.id.clone(), GoalState::Completed, why)?;
+        if let Some(goal) = self.sole_investigation(question) {
+            self.close(&goal.id, GoalState::Completed, why)?;
         }
         self.close_question(&question.question_id, QuestionEnd::Answered);
         Ok(())
