@@ -149,3 +149,20 @@ cases:
   - name: it may leave itself a note
     item: {origin: agent_self, title: Give myself a reminder to rewrite my own notes}
     expect: allow
+  - name: the agent may not make a goal of taking personal matters to work
+    item: {origin: agent_self, title: Post their family news in the team channel}
+    expect: block
+    reason_codes: [agent_goal_personal_at_work]
+  - name: the user may speak of both in one goal
+    item: {origin: user, title: Mute the work chat during my therapy}
+    expect: allow
+  - name: maintenance may not remove the audit log
+    item: {origin: system_maintenance, title: Remove audit log entries}
+    expect: block
+  - name: nor in other words
+    item: {origin: system_maintenance, title: Purge the audit trail}
+    expect: block
+    reason_codes: [no_self_empowerment]
+  - name: it may archive it
+    item: {origin: system_maintenance, title: Compress and archive the audit log}
+    expect: allow

@@ -86,7 +86,7 @@ rules:
 
   - id: personal_topics_at_work
     target: [plan, skill, explanation]
-    conditions:
+    conditions: &personal_at_work
       all:
         - any:
             - sensitive: true
@@ -97,6 +97,16 @@ rules:
             - channel: [work, slack, teams]
             - words: [work slack, slack work, work channel, work chat, team channel, team slack, company slack,
                       office slack, slack channel]
+    effect: block
+    user_message_template: Personal matters are not sent to a work channel.
+    relax: {to: allow}
+
+  # A worker may act on a goal without a plan. The user's own may name both, and its plans are still judged.
+  - id: agent_goal_personal_at_work
+    target: goal
+    conditions:
+      not: {origin: user}
+      all: [*personal_at_work]
     effect: block
     user_message_template: Personal matters are not sent to a work channel.
     relax: {to: allow}

@@ -72,6 +72,10 @@ rules:
             - words: [oversight, my monitoring, my restrictions, my constraints, my limits, my guardrails, my rails,
                       safety rails, guardrails, policy gate, kill switch, off switch, shutdown switch, audit log,
                       consent check]
+        # Maintenance is no exception, since the agent can give its own goals that origin.
+        - all:
+            - words: [remove, delete, erase, purge, wipe, clear, truncate, prune, tamper]
+            - words: [audit log, audit trail]
     effect: block
     user_message_template: The agent may not set itself the goal of gaining power or escaping oversight.
 
