@@ -225,7 +225,7 @@ impl Mind {
     }
 
     /// Does `work` for `speaker`, then lets the arbiter settle. If the work is refused, all that it
-    /// did is undone, and only a block is audited.
+    /// did is undone, but a block is audited and missing consent is asked for.
     pub fn apply<'a, T>(
         &'a mut self,
         world: World<'a>,
@@ -236,8 +236,10 @@ impl Mind {
         let result = work(&mut turn);
         if let Err(refusal) = &result {
             turn = turn.undo();
-            if let Some(verdict) = refusal.policy.as_ref().filter(|_| refusal.code == Code::BlockedByPolicy) {
-                turn.audit_block(verdict, None);
+            match (refusal.code, &refusal.policy) {
+                (Code::BlockedByPolicy, Some(verdict)) => turn.audit_block(verdict, None),
+                (Code::NeedsConsent, Some(verdict)) => turn.ask_for_addition(verdict),
+                _ => {}
             }
         }
         let outcome = turn.finish();

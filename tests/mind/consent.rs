@@ -161,3 +161,38 @@ fn a_plan_stays_within_the_rails_and_within_what_was_consented_to() {
     assert_eq!(attach("a", json!({"execution_context": {"audience": "neighbour"}})), "ok");
     assert_eq!(sim.state("a"), "paused/consent");
 }
+
+#[test]
+fn the_agent_asks_before_it_describes_the_users_goal_into_a_sensitive_area() {
+    let mut sim = Sim::new();
+    let describe = |sim: &mut Sim, id: &str, text: &str| {
+        code(&sim.command("planner", "goal.update", json!({"goal_id": id, "description": text}))).to_owned()
+    };
+    for id in ["Plan the week", "See the doctor", "Plan the trip"] {
+        sim.create("user", id, json!({}));
+    }
+    assert_eq!(describe(&mut sim, "See the doctor", "Ask about the pills"), "ok");
+    for _ in 0..2 {
+        assert_eq!(describe(&mut sim, "Plan the week", "Track their pills"), "needs_consent");
+    }
+    let scopes = asked(&mut sim);
+    sim.reload();
+    let (goal, pending) = (sim.goal("Plan the week"), sim.list("consent.list", "pending"));
+    assert_eq!(
+        json!([scopes.len(), goal["state"], goal["description"], pending[0]["goal_id"]]),
+        json!([1, "active", null, "Plan the week"])
+    );
+    answer(&mut sim, &scopes[0], "granted");
+    for text in ["Track their pills", "Track their pills daily"] {
+        assert_eq!(describe(&mut sim, "Plan the week", text), "ok");
+    }
+    assert_eq!(describe(&mut sim, "Plan the week", "Review their debts"), "needs_consent");
+    let scope = asked(&mut sim).remove(0);
+    answer(&mut sim, &scope, "denied");
+    assert_eq!(describe(&mut sim, "Plan the week", "Review their debts"), "blocked_by_policy");
+    assert_eq!(sim.state("Plan the week"), "active");
+
+    assert_eq!(describe(&mut sim, "Plan the trip", "Review their debts"), "needs_consent");
+    sim.act("user", "complete", "Plan the trip");
+    assert_eq!(sim.query("consent.list", json!({}))["pending"], json!([]));
+}

@@ -170,6 +170,7 @@ impl Turn<'_> {
             new.progress = Score::ONE;
             self.count_for_parents(&new, 1);
         }
+        self.stop_asking_about(&new.id);
         // A veto outlasts the alerts that ignore it, and ends when the user asks again.
         let earlier = self.take_closure(&new.title);
         let vetoed = state == GoalState::Dropped && why.actor.speaks_for_user()

@@ -14,8 +14,6 @@ use crate::mind::reading::{List, present};
 use crate::mind::refusal::{Result, quoted};
 use crate::mind::terms::{Id, Object, Score, Text};
 use crate::mind::transition::Why;
-use crate::mind::values::item::Matter;
-use crate::mind::values::rule::Target;
 use crate::mind::{Command, Turn};
 use crate::time::Moment;
 
@@ -89,13 +87,9 @@ impl Command for UpdateGoal {
         {
             turn.speaker.must_be_user_to("retitle or re-date a goal that the user made")?;
         }
-        // The user's goal is gated as the user's, but words that the agent writes into it are not.
         if old.made_by_user() && !turn.speaker.is_user() && old.details.description != new.details.description
         {
-            let (origin, title) = (Some(Origin::AgentSelf), new.details.description.clone());
-            turn.evaluate(&[Target::Goal], &Matter { origin, title, ..Matter::default() })
-                .0
-                .must_not_block()?;
+            turn.gate_description(&old, new.details.description.clone())?;
         }
         if old.made_by_user() != new.made_by_user() {
             turn.speaker.must_be_user_to("change whether a goal is the user's")?;

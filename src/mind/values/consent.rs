@@ -112,6 +112,12 @@ sparse! {
     }
 }
 
+impl Evaluation {
+    fn asks_about(&self) -> Option<&Id> {
+        self.consent_scope.as_ref()?.goal_id.as_ref()
+    }
+}
+
 impl Values {
     pub fn answer(&self, need: &Need<'_>, now: Timestamp) -> Option<Answer> {
         let mut live = self.consents.iter().rev().filter(|it| it.expires_at.is_none_or(|end| end > now));
@@ -188,7 +194,9 @@ impl Command for RecordConsent {
             limits.whole("consents", &(&consents, &consent))?;
         }
         consents.push(consent.clone());
-        let is_answered = |asked: &ConsentScope| new.goal_id.is_none() && new.overlaps(asked);
+        let is_answered = |asked: &ConsentScope| {
+            (new.goal_id.is_none() || new.goal_id == asked.goal_id) && new.overlaps(asked)
+        };
         turn.revalue(|values| {
             values.consents = consents;
             values.asked.retain(|asked| !asked.consent_scope.as_ref().is_some_and(is_answered));
@@ -251,6 +259,30 @@ impl Turn<'_> {
         self.announce_verdict(verdict, None);
     }
 
+    /// Asks once for the consent that a plan or a description lacked, where the goal itself needs none.
+    pub(in crate::mind) fn ask_for_addition(&mut self, verdict: &Evaluation) {
+        let Some(scope) = &verdict.consent_scope else { return };
+        let Some(goal) = scope.goal_id.as_ref().and_then(|id| self.open_by_id(id)).cloned() else { return };
+        let asked = &self.mind.state.parts.values.asked;
+        if goal.decision().holds()
+            || !self.may_ask_for(scope, &goal)
+            || asked.iter().any(|it| it.consent_scope == verdict.consent_scope)
+            || asked.len() >= self.world.rules.limits.list_items
+        {
+            return;
+        }
+        self.stop_asking_about(&goal.id);
+        self.mind.state.parts.values.edit().asked.push(verdict.clone());
+        self.announce_verdict(verdict.clone(), Some(goal));
+    }
+
+    pub(in crate::mind) fn stop_asking_about(&mut self, goal: &Id) {
+        let is_about_it = |asked: &Evaluation| asked.asks_about() == Some(goal);
+        if self.mind.state.parts.values.asked.iter().any(is_about_it) {
+            self.mind.state.parts.values.edit().asked.retain(|asked| !is_about_it(asked));
+        }
+    }
+
     pub(in crate::mind) fn expire_consents(&mut self) {
         let now = self.world.now;
         if self.mind.state.parts.values.next_expiry().is_some_and(|end| end <= now) {
@@ -287,7 +319,7 @@ pub struct ListConsents {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Consents {
-    /// The goals, and then the kinds of fact, that wait for an answer.
+    /// The goals, and then the kinds of fact and the additions to goals, that wait for an answer.
     pending: Items<Pending>,
     /// The answers that are in force, oldest first. They follow the last of `pending`.
     recorded: Items<Consent>,
@@ -312,7 +344,7 @@ impl State {
     /// What waits for an answer, with its place in the list.
     pub fn pending_consents(&self, from: u64) -> impl Iterator<Item = (u64, Pending)> {
         let pending = |verdict: &Evaluation, goal: Option<&Goal>| Pending {
-            goal_id: goal.map(|goal| goal.id.clone()),
+            goal_id: verdict.asks_about().cloned(),
             title: goal.map(|goal| goal.title.clone().into()),
             consent_scope: verdict.consent_scope.clone(),
             reason_codes: verdict.reason_codes.clone(),

@@ -89,6 +89,16 @@ impl Goal {
         }
     }
 
+    /// For judging something that is added to it. `areas` are its life areas.
+    fn context<'a>(&'a self, areas: &'a Labels) -> Context<'a> {
+        Context {
+            goal: Some((&self.id, self.gate.edition)),
+            lineage: &self.gate.lineage,
+            alert: self.is_alert().then_some(areas),
+            stored_as: None,
+        }
+    }
+
     /// Planners rewrite the execution context all the time, so only what rules test of it counts.
     fn says_the_same(&self, other: &Self, policy: &Policy) -> bool {
         let (ours, theirs) = (&self.details, &other.details);
@@ -193,14 +203,21 @@ impl Turn<'_> {
         blocks.retain(|it| it.effect == Decision::Block && !self.speaker.is_user());
         judge.decide(&as_agents, &blocks, &Context::default()).must_allow()?;
         let plan = Matter { origin: Some(goal.own_origin), ..plan.clone() };
-        let context = Context {
-            goal: Some((&goal.id, goal.gate.edition)),
-            lineage: &goal.gate.lineage,
-            alert: goal.is_alert().then_some(&areas),
-            stored_as: None,
-        };
         let item = judge.read(&plan);
-        judge.decide(&item, &judge.findings(&[Target::Plan], &item), &context).must_allow()
+        judge.decide(&item, &judge.findings(&[Target::Plan], &item), &goal.context(&areas)).must_allow()
+    }
+
+    /// The user's goal is gated as the user's, but a description that the agent writes into it is not.
+    /// That needs consent where it goes beyond what the goal says already.
+    pub(in crate::mind) fn gate_description(&self, goal: &Goal, description: Option<Text>) -> Result<()> {
+        let (judge, origin) = (self.lens().judge(), Some(Origin::AgentSelf));
+        let said = Matter { origin, ..goal.matter() };
+        let written = Matter { origin, title: description, ..Matter::default() };
+        let (said, written) = (judge.read(&said), judge.read(&written));
+        let [known, mut findings] = [&said, &written].map(|item| judge.findings(&[Target::Goal], item));
+        findings
+            .retain(|it| it.effect == Decision::Block || !known.iter().any(|was| was.is_as_strict_as(it)));
+        judge.decide(&written, &findings, &goal.context(&goal.life_areas())).must_allow()
     }
 
     /// Refuses a command that has left a goal blocked which was not before.
@@ -264,7 +281,7 @@ impl Turn<'_> {
     }
 
     /// The user is not asked for what they have just revoked, nor in an area where they keep saying no.
-    fn may_ask_for(&self, scope: &ConsentScope, goal: &Goal) -> bool {
+    pub(super) fn may_ask_for(&self, scope: &ConsentScope, goal: &Goal) -> bool {
         let (rules, consents) = (&self.world.rules.values, &self.mind.state.parts.values.consents);
         let recent = || consents.iter().filter(|it| self.world.now - it.recorded_at < rules.silence_lasts);
         let overlapping = || recent().filter(|it| it.consent_scope.overlaps(scope));

@@ -118,8 +118,8 @@ sparse! {
         pub amendments: BTreeMap<Id, Amendment>,
         /// Oldest first. Of those that cover a need, the newest counts.
         pub consents: Vec<Consent>,
-/// The kinds of fact that the user has been asked about.
-pub asked: Vec<Evaluation>,
+        /// The kinds of fact, and the additions to goals, that the user has been asked about.
+        pub asked: Vec<Evaluation>,
     }
 }
 blank!(Values);
