@@ -172,6 +172,7 @@ impl Past {
             .extend(outcome.history.iter().map(|(goal, entry)| ((*goal, entry.revision), entry.clone())));
         self.audit.extend_from_slice(&outcome.audited);
         self.files.extend(outcome.filed.iter().map(|filed| (filed.place(), filed.clone())));
+        outcome.discarded.iter().for_each(|place| _ = self.files.remove(place));
         self.closures.extend(outcome.closures.iter().cloned());
         self.seen.extend(outcome.seen.clone());
     }

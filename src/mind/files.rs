@@ -70,12 +70,16 @@ impl Turn<'_> {
     /// Stores a record, in place of the one at its address.
     pub(super) fn file(&mut self, record: impl File) {
         let filed = record.wrap();
-        self.filed.insert(filed.place(), filed);
+        self.filed.insert(filed.place(), Some(filed));
+    }
+
+    pub(super) fn discard<T: File>(&mut self, [major, minor]: [u64; 2]) {
+        self.filed.insert([T::DRAWER, major, minor], None);
     }
 
     pub(super) fn fetch<T: File>(&self, address @ [major, minor]: [u64; 2]) -> Option<T> {
         match self.filed.get(&[T::DRAWER, major, minor]) {
-            Some(filed) => T::unwrap_from(filed.clone()),
+            Some(filed) => T::unwrap_from(filed.clone()?),
             None => fetch(self.world.archive, address),
         }
     }

@@ -108,6 +108,8 @@ pub struct Outcome {
     pub parts: Option<(Parts, Parts)>,
     pub audited: Vec<AuditEntry>,
     pub filed: Vec<Filed>,
+    /// The places of the records that are no longer kept.
+    pub discarded: Vec<Place>,
     pub goals: Vec<GoalChange>,
     pub hobbies: Vec<Arc<Hobby>>,
     /// By goal number.

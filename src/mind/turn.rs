@@ -85,7 +85,8 @@ pub struct Turn<'a> {
     pub(super) seen: Option<(Id, Id)>,
     pub(super) audited: Vec<AuditEntry>,
     pub(super) asks: Vec<Request>,
-    pub(super) filed: BTreeMap<Place, Filed>,
+    /// `None` where a record is discarded.
+    pub(super) filed: BTreeMap<Place, Option<Filed>>,
     /// The policy has changed, so the gate judges goals that have not.
     pub(super) regating: bool,
     /// The goals whose predicates are to be evaluated.
@@ -304,7 +305,8 @@ impl<'a> Turn<'a> {
             ephemeral: false,
             parts,
             audited: self.audited,
-            filed: self.filed.into_values().collect(),
+            discarded: self.filed.iter().filter(|(_, it)| it.is_none()).map(|(place, _)| *place).collect(),
+            filed: self.filed.into_values().flatten().collect(),
             asks: self.asks,
             goals: self.changed.into_values().collect(),
             hobbies: self.hobbies,

@@ -209,6 +209,7 @@ impl Batch {
         for filed in &outcome.filed {
             self.put(keys::file(user, filed.place()), filed)?;
         }
+        outcome.discarded.iter().for_each(|place| self.delete(keys::file(user, *place)));
         for hobby in &outcome.hobbies {
             self.put(keys::named(user, Shelf::Hobby, &hobby.hobby_id), hobby)?;
         }

@@ -192,3 +192,47 @@ fn a_hypothesis_predicts_each_time_and_learns() {
     sim.perceive("StateChange", "Deployed", json!({}));
     assert_eq!(statuses(&mut sim).len(), 2 + 3);
 }
+
+#[test]
+fn a_steady_stream_leaves_no_more_behind_the_longer_it_runs() {
+    let run = |cycles_kept, derived_kept| {
+        let mut sim =
+            Sim::with(&[("attention.cycles_kept", cycles_kept), ("predictions.derived_kept", derived_kept)]);
+        let hypothesis = json!({"hypothesis_id": "h", "statement": "Deploys cause errors", "cause": "deploy", "effect": "error", "within": "10s"});
+        sim.must("world_model", "hypothesis.create", hypothesis);
+        sim.must("world_model", "belief.add_evidence", json!({"belief_id": "h", "supports": true}));
+        predict(&mut sim, 0.6, json!({"criteria": {"occurs": "error"}, "belief_id": "h"}));
+        let kept = [0, 40, 80].map(|from| {
+            for n in from..from + 40 {
+                sim.perceive("UserIntent", "Watch the servers", json!({}));
+                sim.perceive("StateChange", "Deployed", json!({}));
+                sim.perceive("StateChange", &format!("Oddity{n}"), json!({"salience_score": 1}));
+                let news = if n % 3 == 0 { "The servers are up" } else { "An error" };
+                sim.perceive("Social", news, json!({"actors": format!("Person {n}"), "valence": -0.5}));
+                sim.pass("20s");
+                if n == 1 {
+                    judge(&mut sim, &json!("p2"), "confirmed");
+                }
+            }
+            sim.reload();
+            let mut counts = std::collections::BTreeMap::<String, usize>::new();
+            for record in sim.query("user.export", json!({"limit": 5000}))["records"].as_array().unwrap() {
+                *counts.entry(record.as_object().unwrap().keys().next().unwrap().clone()).or_default() += 1;
+            }
+            counts.retain(|kind, _| !["goal", "history", "audit"].contains(&kind.as_str()));
+            counts
+        });
+        let learnt =
+            [sim.query("prediction.calibration", json!({})), sim.list("belief.list", "beliefs").into()];
+        (sim, kept, learnt)
+    };
+    let (mut sim, kept, learnt) = run("3", "5");
+    assert_eq!([&kept[0], &kept[1]], [&kept[2]; 2]);
+    assert_eq!(["cycle", "prediction", "evidence"].map(|kind| kept[2][kind]), [3, 2 + 5, 2 + 3 + 5]);
+    let predictions = sim.list("prediction.list", "predictions");
+    let ids: Vec<_> = predictions.iter().map(|it| it["prediction_id"].as_str().unwrap()).collect();
+    assert_eq!(ids, ["p1", "p2", "p117", "p118", "p119", "p120", "p121"]);
+    assert_eq!(sim.list("attention.get", "cycles").len(), 3);
+    let (_, all, learnt_from_all) = run("1000", "1000");
+    assert_eq!((all[2]["prediction"], learnt), (121, learnt_from_all));
+}

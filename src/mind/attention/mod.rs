@@ -13,6 +13,7 @@ use super::files::fetch;
 use super::goal::Goal;
 use super::motivation::urges::Axis;
 use super::motivation::{Mix, Trigger};
+use super::page::{Items, Page};
 use super::rare::blank;
 use super::reading::vocabulary;
 use super::refusal::{Result, shortened};
@@ -21,9 +22,10 @@ use super::values::item::Concern;
 use super::{Lens, Query, Scope, Turn};
 use crate::time::{Span, Timestamp};
 
-/// How many cycles are kept, and how many candidates wait for the next.
-const CYCLES_KEPT: u64 = 20;
+/// How many candidates wait for the next cycle.
 const MOST_WAITING: usize = 16;
+/// How many cycles one may discard, so that a lowered setting is caught up with bit by bit.
+const MOST_DISCARDED: usize = 64;
 const TEXT_CHARS: usize = 160;
 
 vocabulary! {
@@ -59,6 +61,7 @@ pub struct AttentionRules {
     places: usize,
     floor: Score,
     cycle_gap: Span,
+    cycles_kept: u64,
     most_modulation: Score,
     pub unexplained_salience: Score,
     question_lasts: Span,
@@ -71,6 +74,8 @@ sparse! {
     pub struct Attention {
         ..
         pub cycles: u64 as "n",
+        /// The last cycle that is no longer kept.
+        pub discarded: u64 as "d",
         /// The last cycle whose observations an advisor has been shown.
         pub recognized: u64 as "r",
         pub last_cycle_at: Timestamp as "l",
@@ -120,9 +125,8 @@ pub struct Cycle {
 }
 
 impl Cycle {
-    /// A new cycle takes the place of the oldest.
     pub fn address(&self) -> [u64; 2] {
-        [self.number % CYCLES_KEPT, 0]
+        [self.number, 0]
     }
 }
 
@@ -204,9 +208,9 @@ impl Turn<'_> {
     /// The last few that no advisor has been shown, oldest first.
     pub(in crate::mind) fn unrecognized_observations(&self, most: usize) -> Vec<(Text, Concern)> {
         let attention = &self.mind.state.parts.attention;
-        let numbers = (attention.recognized + 1..=attention.cycles).rev().take(CYCLES_KEPT as usize);
+        let numbers = (attention.recognized.max(attention.discarded) + 1..=attention.cycles).rev();
         let candidates = numbers
-            .filter_map(|number| self.fetch([number % CYCLES_KEPT, 0]))
+            .filter_map(|number| self.fetch([number, 0]))
             .flat_map(|it: Cycle| it.candidates);
         let observations =
             candidates.filter(|it| it.kind == CandidateKind::Observation).map(|it| (it.text, it.concern));
@@ -256,13 +260,18 @@ impl Turn<'_> {
         }
         candidates.truncate(MOST_WAITING.max(rules.places));
         self.file(Cycle { number, at: now, effective_weights: weights.effective, candidates });
+        let oldest = self.mind.state.parts.attention.discarded + 1;
+        for old in (oldest..=number.saturating_sub(rules.cycles_kept)).take(MOST_DISCARDED) {
+            self.discard::<Cycle>([old, 0]);
+            self.mind.state.parts.attention.edit().discarded = old;
+        }
     }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetAttention {
-    /// The most cycles to return. The last 20 are kept.
+    /// The most cycles to return. The default is 20, and `attention.cycles_kept` are kept.
     limit: Option<usize>,
 }
 
@@ -271,7 +280,7 @@ pub struct AttentionView {
     /// As they are now, `configured` and `effective`.
     weights: Weights,
     /// Newest first.
-    cycles: Vec<Cycle>,
+    cycles: Items<Cycle>,
     /// The open ones, oldest first. One that was admitted has a `goal_id`.
     questions: Vec<Question>,
 }
@@ -281,11 +290,12 @@ impl Query for GetAttention {
 
     fn answer(self, scope: &Scope<'_>) -> Result<AttentionView> {
         let attention = &scope.lens.state.parts.attention;
-        let numbers =
-            (1..=attention.cycles).rev().take(self.limit.unwrap_or(usize::MAX).min(CYCLES_KEPT as usize));
+        let numbers = (attention.discarded + 1..=attention.cycles).rev();
+        let mut cycles = Page::new(self.limit.or(Some(20)), scope.room / 2)?;
+        _ = numbers.map_while(|number| fetch(scope.archive, [number, 0])).try_for_each(|it| cycles.push("", &it));
         Ok(AttentionView {
             weights: scope.lens.attention_weights(),
-            cycles: numbers.filter_map(|number| fetch(scope.archive, [number % CYCLES_KEPT, 0])).collect(),
+            cycles: cycles.finish().0,
             questions: attention.questions.clone(),
         })
     }

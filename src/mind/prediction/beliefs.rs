@@ -28,7 +28,7 @@ pub struct Belief {
     pub confidence: Score,
     created_at: Timestamp,
     updated_at: Timestamp,
-    evidence_count: u64,
+    pub(super) evidence_count: u64,
 }
 
 sparse! {
@@ -49,7 +49,7 @@ sparse! {
     }
 }
 
-fn key(id: &Id) -> u64 {
+pub(super) fn key(id: &Id) -> u64 {
     xxh3_64(id.as_bytes())
 }
 

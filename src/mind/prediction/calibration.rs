@@ -20,6 +20,7 @@ pub struct PredictionRules {
     pub(super) evidence_step: f64,
     pub(super) belief_margin: Score,
     pub(super) firm_belief: Score,
+    pub(super) derived_kept: usize,
 }
 
 /// For each bucket: outcomes, hits, and the sums of confidence and of squared error in millionths.

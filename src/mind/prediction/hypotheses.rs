@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::beliefs::{Belief, Evidence, key};
 use super::{Criteria, Prediction, check_terms};
 use crate::mind::percept::NEUTRAL;
 use crate::mind::refusal::{Code, Result, quoted};
@@ -49,6 +50,23 @@ impl Turn<'_> {
             self.predict(Prediction { created_by: Actor::Arbiter, belief_id, hypothesis_id, ..prediction });
         }
         !caused.is_empty()
+    }
+
+    /// Percepts alone make and settle derived predictions, so only the last few stay, with their
+    /// evidence. One that a caller has ruled on stays for good.
+    pub(super) fn keep_derived(&mut self, prediction: &Prediction, by: Actor, belief: &Belief) {
+        let ([number, _], kept) = (prediction.address(), self.world.rules.predictions.derived_kept);
+        let settled = &mut self.mind.state.parts.expectations.edit().settled;
+        match by {
+            Actor::Arbiter => settled.push((number, belief.evidence_count)),
+            _ => settled.retain(|(it, _)| *it != number),
+        }
+        for (number, evidence) in settled.drain(..settled.len().saturating_sub(kept)).collect::<Vec<_>>() {
+            if let Some(Prediction { belief_id: Some(belief_id), .. }) = self.fetch([number, 0]) {
+                self.discard::<Evidence>([key(&belief_id), evidence]);
+            }
+            self.discard::<Prediction>([number, 0]);
+        }
     }
 }
 

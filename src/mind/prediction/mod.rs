@@ -34,6 +34,9 @@ sparse! {
         pub watches: Vec<Arc<Watch>>,
         pub hypotheses: Vec<Arc<Hypothesis>>,
         pub tally: Tally,
+        /// The derived predictions that only the daemon has ruled on, oldest ruling first: the number of
+        /// each, and that of the evidence that it gave.
+        pub settled: Vec<(u64, u64)>,
     }
 }
 
@@ -41,7 +44,7 @@ blank!(Expectations);
 
 impl Expectations {
     pub fn weight(&self) -> usize {
-        256 + 1024 * self.watches.len() + 2048 * self.hypotheses.len()
+        256 + 1024 * self.watches.len() + 2048 * self.hypotheses.len() + 16 * self.settled.len()
     }
 
     pub fn next_close(&self) -> Option<Timestamp> {

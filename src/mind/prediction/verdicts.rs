@@ -132,6 +132,9 @@ impl Turn<'_> {
             Status::Open | Status::Withdrawn => {}
         }
         self.file(prediction.clone());
+        if let Some(belief) = belief.filter(|_| prediction.hypothesis_id.is_some()) {
+            self.keep_derived(&prediction, by, &belief);
+        }
         prediction
     }
 
