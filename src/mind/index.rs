@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::goal::dues::Dues;
 use super::goal::{Goal, Horizon, Tie};
+use super::pursuit::predicate::Predicate;
 use super::terms::Id;
 use super::title::{Title, keywords};
 use crate::time::Timestamp;
@@ -25,8 +27,8 @@ pub struct Index {
     incoming: HashMap<Id, Incoming>,
     timers: BTreeSet<(Timestamp, u64)>,
     checks: BTreeSet<(Timestamp, u64)>,
-    /// The goals that have a predicate, and what evaluating all of those may cost.
-    watchers: BTreeSet<u64>,
+    /// The goals that have a predicate, by each fact that it reads, and what evaluating all may cost.
+    watchers: BTreeSet<(u64, u64)>,
     pub predicate_cost: usize,
     /// Keyword, goal, and how many keywords that goal has. Built when first needed.
     keywords: Option<BTreeSet<(u64, u64, usize)>>,
@@ -84,8 +86,9 @@ impl Index {
         self.incoming(id).into_iter().flat_map(move |incoming| incoming.by(tie)).copied()
     }
 
-    pub fn watchers(&self) -> impl Iterator<Item = u64> {
-        self.watchers.iter().copied()
+    /// The goals whose predicates may read this fact or, with none, the facts as a whole.
+    pub fn watchers(&self, fact: Option<&str>) -> impl Iterator<Item = u64> {
+        self.watchers.range((fact_key(fact), 0)..=(fact_key(fact), u64::MAX)).map(|(_, number)| *number)
     }
 
     pub fn next_check(&self) -> Option<(Timestamp, u64)> {
@@ -140,7 +143,7 @@ impl Index {
     fn insert(&mut self, goal: &Goal, with_name: bool) {
         self.weight += GOAL_OVERHEAD + goal.weight();
         for predicate in goal.pursuit.predicates() {
-            self.watchers.insert(goal.number);
+            self.watchers.extend(fact_keys(predicate).map(|key| (key, goal.number)));
             self.predicate_cost += predicate.cost;
         }
         for link in &goal.links {
@@ -167,7 +170,7 @@ impl Index {
     fn remove(&mut self, goal: &Goal, with_name: bool) {
         self.weight -= GOAL_OVERHEAD + goal.weight();
         for predicate in goal.pursuit.predicates() {
-            self.watchers.remove(&goal.number);
+            fact_keys(predicate).for_each(|key| _ = self.watchers.remove(&(key, goal.number)));
             self.predicate_cost -= predicate.cost;
         }
         for link in &goal.links {
@@ -193,6 +196,15 @@ impl Index {
             }
         }
     }
+}
+
+fn fact_key(fact: Option<&str>) -> u64 {
+    fact.map_or(0, |fact| xxh3_64(fact.as_bytes()))
+}
+
+fn fact_keys(predicate: &Predicate) -> impl Iterator<Item = u64> {
+    let facts = predicate.reads.iter().flatten().map(|fact| Some(&**fact));
+    facts.chain(predicate.reads.is_none().then_some(None)).map(fact_key)
 }
 
 fn postings(goal: &Goal) -> impl Iterator<Item = (u64, u64, usize)> + use<> {

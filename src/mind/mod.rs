@@ -44,6 +44,7 @@ use self::consolidation::protocol::Request;
 use self::event::Event;
 use self::files::{Filed, Place};
 use self::goal::Goal;
+use self::goal::chains::Chains;
 use self::goal::history::{Closure, HistoryEntry};
 use self::hobby::Hobby;
 use self::index::Index;
@@ -192,6 +193,7 @@ pub struct Mind {
     state: State,
     index: Index,
     queues: Queues,
+    chains: Chains,
     parts_weight: usize,
 }
 
@@ -203,7 +205,7 @@ impl Mind {
             index.update(None, Some(goal));
             queues.update(*number, Some(goal), lens);
         }
-        Self { parts_weight: state.parts.weight(), state, index, queues }
+        Self { parts_weight: state.parts.weight(), state, index, queues, chains: Chains::default() }
     }
 
     pub fn state(&self) -> &State {
@@ -253,6 +255,7 @@ impl Mind {
         let old = self.state.place(number, goal);
         let new = goal.map(Arc::as_ref).filter(|goal| goal.is_open());
         self.index.update(old.as_deref(), new);
+        self.forget_chains(old.as_deref(), new);
         self.queues.update(number, new, Lens { state: &self.state, rules, now });
     }
 }

@@ -240,3 +240,17 @@ fn goals_follow_another_system_with_the_rights_of_who_reports() {
     sync(&mut sim, json!({"a": "paused"}));
     assert_eq!(sim.state("a"), "active");
 }
+
+#[test]
+fn many_deadlines_share_their_cycles() {
+    let mut sim = Sim::new();
+    for n in 0..200 {
+        let due = sim.now + span("26h") + span(&format!("{}s", 10 * n + 1));
+        sim.create("user", &format!("g{n}"), json!({"due_at": due.to_string()}));
+    }
+    sim.pass("3h");
+    let goals = sim.mind.state().goals().values();
+    let minutes: std::collections::BTreeSet<_> =
+        goals.map(|it| it.grain.appraised_at.to_string()[..16].to_owned()).collect();
+    assert!(minutes.len() <= 2000 / 200 + 2 && !minutes.contains("1970-01-01T00:00"), "{minutes:?}");
+}

@@ -137,3 +137,42 @@ fn a_chain_may_be_as_deep_as_the_limit_and_no_deeper() {
         ["dropped", "paused/review", "proposed/blocker"]
     );
 }
+
+#[test]
+fn the_depth_limit_follows_every_change_to_the_graph() {
+    fn longest(edges: &[(String, String)], from: &str) -> usize {
+        1 + edges.iter().filter(|(it, _)| it == from).map(|(_, to)| longest(edges, to)).max().unwrap_or(0)
+    }
+    let (mut sim, mut random) = (Sim::with(&[("limits.graph_depth", "4")]), fastrand::Rng::with_seed(1));
+    let (mut edges, mut refused) = (Vec::new(), 0);
+    let ids: Vec<String> = (0..12).map(|n| format!("g{n:02}")).collect();
+    ids.iter().for_each(|id| _ = sim.create("user", id, json!({})));
+    for _ in 0..800 {
+        let mut ends = random.choose_multiple(&ids, 2);
+        ends.sort();
+        let (edge, mut after) = ((ends[0].clone(), ends[1].clone()), edges.clone());
+        let link = json!({"from": edge.0, "relation": "blocks", "to": edge.1});
+        let mut open: Vec<Value> = sim.goals("open").iter().map(|it| it["goal_id"].clone()).collect();
+        let outcome = match ends.iter().find(|id| !open.contains(&json!(id))) {
+            Some(closed) => {
+                open.push(json!(closed));
+                sim.act("user", "reopen", closed)
+            }
+            None if open.len() > 8 && random.u8(..8) == 0 => sim.act("user", "complete", ends[0]),
+            None if edges.contains(&edge) => {
+                after.retain(|it| *it != edge);
+                code(&sim.command("user", "goal.unlink", link)).into()
+            }
+            None => {
+                after.push(edge);
+                code(&sim.command("user", "goal.link", link)).into()
+            }
+        };
+        let mut live = after.clone();
+        live.retain(|(from, to)| open.contains(&json!(from)) && open.contains(&json!(to)));
+        let is_too_deep = ids.iter().any(|id| longest(&live, id) > 4);
+        assert_eq!(outcome, if is_too_deep { "limit" } else { "ok" }, "{live:?}");
+        if is_too_deep { refused += 1 } else { edges = after }
+    }
+    assert!((50..750).contains(&refused), "{refused}");
+}

@@ -209,9 +209,8 @@ impl Turn<'_> {
     pub(in crate::mind) fn unrecognized_observations(&self, most: usize) -> Vec<(Text, Concern)> {
         let attention = &self.mind.state.parts.attention;
         let numbers = (attention.recognized.max(attention.discarded) + 1..=attention.cycles).rev();
-        let candidates = numbers
-            .filter_map(|number| self.fetch([number, 0]))
-            .flat_map(|it: Cycle| it.candidates);
+        let candidates =
+            numbers.filter_map(|number| self.fetch([number, 0])).flat_map(|it: Cycle| it.candidates);
         let observations =
             candidates.filter(|it| it.kind == CandidateKind::Observation).map(|it| (it.text, it.concern));
         let mut observations: Vec<_> = observations.take(most).collect();
@@ -292,7 +291,9 @@ impl Query for GetAttention {
         let attention = &scope.lens.state.parts.attention;
         let numbers = (attention.discarded + 1..=attention.cycles).rev();
         let mut cycles = Page::new(self.limit.or(Some(20)), scope.room / 2)?;
-        _ = numbers.map_while(|number| fetch(scope.archive, [number, 0])).try_for_each(|it| cycles.push("", &it));
+        _ = numbers
+            .map_while(|number| fetch(scope.archive, [number, 0]))
+            .try_for_each(|it| cycles.push("", &it));
         Ok(AttentionView {
             weights: scope.lens.attention_weights(),
             cycles: cycles.finish().0,

@@ -32,6 +32,9 @@ const SLICE: usize = 64;
 const SLICE_ON_REQUEST: usize = 256;
 const SLICE_GAP: Span = Span::millis(5);
 const COST_OF_A_CHANGE: usize = 8;
+/// How soon time alone brings the next cycle. Otherwise each of many deadlines would have all goals visited.
+const REST_PER_GOAL: Span = Span::millis(1000);
+const LONGEST_REST: Span = Span::hours(1);
 
 /// The section `consolidation` of the settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -155,8 +158,10 @@ impl Turn<'_> {
         if self.mind.state.parts.bookmarks.pass.is_some() {
             self.mind.state.parts.bookmarks.edit().pass = None;
         }
-        let head = &mut self.mind.state.head;
-        head.consolidate_at = head.consolidate_at.into_iter().chain(pass.come_back_at).min();
+        let rest = REST_PER_GOAL.times(self.mind.state.goals().len() as f64).min(LONGEST_REST);
+        let (head, come_back_at) =
+            (&mut self.mind.state.head, pass.come_back_at.map(|at| at.max(now + rest)));
+        head.consolidate_at = head.consolidate_at.into_iter().chain(come_back_at).min();
         (self.unsettled, self.vacancy) = (true, true);
     }
 }

@@ -68,7 +68,7 @@ impl Search {
 
 impl Turn<'_> {
     /// Checks the graph around a goal that just gained links or was reopened.
-    pub(in crate::mind) fn check_graph(&self, goal: &Goal) -> Result<()> {
+    pub(in crate::mind) fn check_graph(&mut self, goal: &Goal) -> Result<()> {
         let is_leaf = goal.links.len() <= 1 && self.mind.index.incoming(&goal.id).is_none();
         let nodes = [Node::Start(goal.number), Node::Done(goal.number)];
         if !is_leaf && let Some(cycle) = nodes.into_iter().find_map(|node| self.cycle(node)) {
@@ -77,7 +77,8 @@ impl Turn<'_> {
         }
         let limit = self.world.rules.limits.graph_depth;
         if self.mind.state.goals().len() > limit {
-            let depth = self.longest_chain(goal.number, true) + self.longest_chain(goal.number, false) - 1;
+            let depth =
+                self.mind.longest_chain(goal.number, true) + self.mind.longest_chain(goal.number, false) - 1;
             if depth > limit {
                 return Err(Code::Limit.because(format!(
                     "this would make a chain of {depth} goals, and limits.graph_depth is {limit}"
@@ -104,7 +105,7 @@ impl Turn<'_> {
     fn neighbours(&self, node: Node, direction: Direction) -> Vec<Node> {
         use Node::{Done, Start};
         let ends =
-            |number, tie, held, end: fn(u64) -> Node| self.tied(number, tie, held).into_iter().map(end);
+            |number, tie, held, end: fn(u64) -> Node| self.mind.tied(number, tie, held).into_iter().map(end);
         match (node, direction) {
             (Start(n), Direction::WaitsFor) => {
                 ends(n, Tie::Requires, true, Done).chain(ends(n, Tie::ChildOf, true, Start)).collect()
@@ -117,36 +118,6 @@ impl Turn<'_> {
                 ends(n, Tie::ChildOf, false, Start).chain([Done(n)]).collect()
             }
         }
-    }
-
-    /// The open goals at the other end of the links that a goal holds, or of those held to it.
-    pub(in crate::mind) fn tied(&self, number: u64, tie: Tie, held: bool) -> Vec<u64> {
-        let index = &self.mind.index;
-        match self.open(number) {
-            Some(goal) if held => goal.linked(tie).filter_map(|id| index.number(id)).collect(),
-            Some(goal) => index.holders(&goal.id, tie).collect(),
-            None => Vec::new(),
-        }
-    }
-
-    /// How many goals the longest chain of parents and blockers has, from this one up or down.
-    fn longest_chain(&self, from: u64, up: bool) -> usize {
-        let mut lengths: HashMap<u64, usize> = HashMap::default();
-        let mut stack = vec![(from, false)];
-        while let Some((number, expanded)) = stack.pop() {
-            if lengths.contains_key(&number) {
-                continue;
-            }
-            let next = [Tie::ChildOf, Tie::Requires].map(|tie| self.tied(number, tie, up)).concat();
-            if expanded {
-                let longest = next.iter().filter_map(|next| lengths.get(next)).max();
-                lengths.insert(number, longest.map_or(1, |length| length + 1));
-            } else {
-                stack.push((number, true));
-                stack.extend(next.into_iter().map(|next| (next, false)));
-            }
-        }
-        lengths.get(&from).copied().unwrap_or(1)
     }
 
     fn path(&self, goals: &[u64]) -> String {

@@ -188,7 +188,7 @@ impl Turn<'_> {
         let Some(progress) = progress.filter(|progress| *progress != goal.progress) else {
             return Ok(());
         };
-        if goal.children_completed > 0 || !self.tied(goal.number, Tie::ChildOf, false).is_empty() {
+        if goal.children_completed > 0 || !self.mind.tied(goal.number, Tie::ChildOf, false).is_empty() {
             return Err(Code::Conflict.at("progress", "a parent's progress follows its children"));
         }
         goal.progress = progress;

@@ -164,11 +164,18 @@ impl Turn<'_> {
 
     /// "Book flights" under one trip is not "Book flights" under another.
     fn same_goal(&self, draft: &Draft) -> Option<Arc<Goal>> {
-        let mut same = self.titled(&draft.title).filter(|goal| {
+        let fits = |goal: &&Arc<Goal>| {
             !draft.is_apart_from(goal.horizon, goal.window)
                 && !draft.recurrence.as_ref().is_some_and(|it| it.is_apart_from(goal))
-        });
+        };
+        let (index, mut same) = (&self.mind.index, self.titled(&draft.title).filter(fits));
+        let steps = |parent: &Id| index.incoming(parent).map_or(0, |it| it.by(Tie::ChildOf).len());
         match &draft.parent {
+            // Whichever are fewer are looked through: its namesakes, or the parent's steps.
+            Some(parent) if index.titled_like(&draft.title).nth(steps(parent)).is_some() => {
+                let steps = index.holders(parent, Tie::ChildOf).filter_map(|number| self.open(number));
+                steps.filter(fits).find(|goal| goal.title.says_the_same_as(&draft.title))
+            }
             Some(parent) => same.find(|goal| goal.linked(Tie::ChildOf).any(|id| id == parent)),
             None => same.min_by_key(|goal| goal.linked(Tie::ChildOf).next().is_some()),
         }

@@ -1,5 +1,6 @@
 //! A goal as the mind keeps it. What callers see of one is in [`view`].
 
+pub(super) mod chains;
 pub mod clock;
 pub mod commands;
 mod cycles;

@@ -131,8 +131,9 @@ impl Turn<'_> {
                 .predicates()
                 .any(|it| it.reads.as_ref().map_or(!changed.is_empty(), |keys| keys.iter().any(is_news)))
         };
-        let watchers: Vec<u64> =
-            self.mind.index.watchers().filter(|n| self.open(*n).is_some_and(is_affected)).collect();
+        let named = patch.keys().map(|key| Some(key.as_str())).chain([None]);
+        let watchers = named.flat_map(|fact| self.mind.index.watchers(fact));
+        let watchers: Vec<u64> = watchers.filter(|n| self.open(*n).is_some_and(is_affected)).collect();
         self.unsettled |= !watchers.is_empty();
         self.to_judge.extend(watchers);
         if !changed.is_empty() {
