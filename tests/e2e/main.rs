@@ -11,6 +11,7 @@ mod doctor;
 mod durability;
 mod erasure;
 mod examples;
+mod limits;
 mod mcp;
 mod motivation;
 mod permissions;
