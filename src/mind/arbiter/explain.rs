@@ -131,8 +131,9 @@ impl Scope<'_> {
             _ => "is my own idea".to_owned(),
         };
         let trigger = goal.trigger_summary.as_deref().filter(|trigger| **trigger != *goal.title);
-        let trigger =
-            trigger.map(|it| format!(" It last came up as {:?}.", shortened(it, 200))).unwrap_or_default();
+        let trigger = trigger
+            .map(|it| format!(" It last came up as {:?}.", shortened(it.trim_end_matches('.'), 200)))
+            .unwrap_or_default();
         format!("{} {source}.{trigger}", quoted(&goal.title))
     }
 
