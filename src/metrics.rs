@@ -80,10 +80,10 @@ fn seconds() -> Histogram {
     Histogram::new([0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0])
 }
 
-/// In the OpenMetrics text format.
+/// In Prometheus's text format.
 pub fn render() -> String {
     let mut text = String::new();
     // Writing to a string cannot fail.
-    _ = prometheus_client::encoding::text::encode(&mut text, &METRICS.registry);
+    _ = prometheus_client::encoding::prometheus_text::encode(&mut text, &METRICS.registry);
     text
 }
