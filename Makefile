@@ -13,6 +13,7 @@ advisor:
 	cargo run --release --locked --features local-embeddings -- advisor $(ARGS)
 
 test: broker $(VENV)
+	@scripts/install chromium
 	cargo test --locked
 
 # Needs llama.cpp's llama-server on the PATH, and downloads two small models.
@@ -26,7 +27,7 @@ $(CHAT_MODEL): | $(VENV)
 	.venv/bin/python tests/models/to_gguf.py HuggingFaceTB/SmolLM2-135M-Instruct $@.part
 	mv $@.part $@
 
-lint: $(VENV)
+lint: $(VENV) node_modules/.package-lock.json
 	cargo fmt --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	.venv/bin/ruff check fuzz && .venv/bin/ruff format --check fuzz
@@ -34,6 +35,7 @@ lint: $(VENV)
 	.venv/bin/ruff check examples tests
 	.venv/bin/ruff format --check examples tests
 	.venv/bin/mypy --strict examples
+	npm run --silent lint
 	.venv/bin/shellcheck .ci/run scripts/*
 
 # ARGS choose among the parts: drain latency consolidation queries policy operations large million disk.
@@ -65,3 +67,7 @@ $(VENV): examples/requirements.txt examples/requirements-dev.txt
 	python3 -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check -r examples/requirements-dev.txt
 	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	scripts/install node
+	npm ci --silent

@@ -17,7 +17,7 @@ use crate::bus::publisher::Publisher;
 use crate::bus::service::{Service, check_alone, reload};
 use crate::bus::{Link, gauges, redacted_url};
 use crate::engine::Engine;
-use crate::health::Health;
+use crate::http::Health;
 use crate::settings::Settings;
 pub use crate::store::inspect;
 
@@ -37,7 +37,7 @@ pub async fn serve(settings: &Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut hangup = signal(SignalKind::hangup())?;
     let (engine, mut writer_end) = Engine::start(&settings.store.data_dir()?, settings)?;
-    let health = Health::serve(settings.http.address).await?;
+    let health = crate::http::serve(settings)?;
     let mut parts = Parts::default();
     let reloads = async {
         loop {

@@ -15,8 +15,9 @@ use crate::mind::consolidation::ConsolidationRules;
 use crate::mind::limits::Limits;
 use crate::mind::motivation::MotivationRules;
 use crate::mind::prediction::calibration::PredictionRules;
+use crate::mind::reading::List;
 use crate::mind::rules::{ArbiterRules, PerceptRules, PursuitRules, Rules, ValueRules};
-use crate::mind::terms::Score;
+use crate::mind::terms::{Score, Text};
 use crate::time::Span;
 
 const DEFAULTS: &str = include_str!("../config/default.toml");
@@ -93,7 +94,16 @@ pub struct Endpoint {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Http {
-    pub address: Option<SocketAddr>,
+    pub address: Option<HttpAddress>,
+    pub local_port: u16,
+    allowed_hosts: List<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub enum HttpAddress {
+    Off,
+    At(SocketAddr),
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -155,6 +165,9 @@ impl Settings {
             gains.all(|(_, gain)| gain.is_finite()),
             "the gains under motivation and attention must be finite"
         );
+        if let Some(host) = self.http.allowed_hosts().find(|host| host.contains([':', '/', '*', ' '])) {
+            bail!("http.allowed_hosts takes whole names with no scheme or port, and {host:?} is not one");
+        }
         if self.nats.tls_cert.is_some() != self.nats.tls_key.is_some() {
             bail!("nats.tls_cert and nats.tls_key go together: set both or neither");
         }
@@ -175,6 +188,26 @@ impl Settings {
             values: self.policy.clone(),
             policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
         })
+    }
+}
+
+impl Http {
+    /// A variable lists them with commas.
+    pub fn allowed_hosts(&self) -> impl Iterator<Item = &str> {
+        self.allowed_hosts.iter().flat_map(|it| it.split(',')).map(str::trim).filter(|it| !it.is_empty())
+    }
+}
+
+impl TryFrom<String> for HttpAddress {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().to_lowercase().replace("localhost:", "127.0.0.1:").as_str() {
+            "off" => Ok(Self::Off),
+            address => (address.parse().map(Self::At)).map_err(|_| {
+                format!("{text:?} is neither off nor an IP address and port, like 127.0.0.1:8420")
+            }),
+        }
     }
 }
 
@@ -230,6 +263,8 @@ mod tests {
             ("[motivation.baselines.drives]\nsurvival = {neutral = 1}", None, "survival"),
             ("[motivation.rules.alert.moves.drives]\nsurvival = 1", None, "survival"),
             ("[nats]\nprefix = 'a.b'", None, "nats.prefix"),
+            ("[http]\naddress = '8420'", None, "http.address"),
+            ("[http]\nallowed_hosts = ['https://a.example']", None, "http.allowed_hosts"),
             ("[nats", None, "intentd.toml"),
         ] {
             let error = load(file, variable.as_slice(), &[]).err().unwrap();

@@ -5,6 +5,7 @@ mod cli;
 mod cli_operations;
 mod cli_output;
 mod connection;
+mod console;
 mod contract;
 mod demo;
 mod doctor;
@@ -21,6 +22,7 @@ mod schemas;
 #[path = "../support/mod.rs"]
 mod support;
 mod timers;
+mod web;
 
 use serde_json::Value;
 

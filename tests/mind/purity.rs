@@ -30,6 +30,7 @@ fn modules_keep_to_what_they_may_know() {
         ("bus", vec!["redb", "mind::goal", "mind::arbiter"]),
         ("advisor", vec!["redb", "crate::store", "crate::engine"]),
         ("mcp", vec!["redb", "crate::store", "crate::engine"]),
+        ("console", vec!["redb", "crate::store", "crate::engine"]),
         ("cli", vec!["redb", "crate::store", "crate::engine"]),
     ];
     for (module, words) in rules {

@@ -136,6 +136,8 @@ impl Broker {
 pub fn intentd() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_intentd"));
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    // Leaves the console's usual port to whoever runs the tests.
+    command.env("INTENTD_HTTP__LOCAL_PORT", "0");
     command
 }
 
