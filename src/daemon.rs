@@ -2,7 +2,8 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
@@ -10,16 +11,17 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::bus::consultant::Consultant;
+use crate::bus::desk::{EngineDesk, reload};
 use crate::bus::intake::Intake;
 use crate::bus::janitor::Janitor;
 use crate::bus::local::LocalBroker;
 use crate::bus::publisher::Publisher;
-use crate::bus::service::{Service, check_alone, reload};
-use crate::bus::{Link, gauges, redacted_url};
+use crate::bus::service::{Service, rival};
+use crate::bus::{Fatal, Link, gauges, redacted_url, retention};
 use crate::engine::Engine;
 use crate::http::Health;
 use crate::settings::Settings;
-pub use crate::store::inspect;
+use crate::store::Store;
 
 /// How long each step of a shutdown may wait for the broker. What is left is in the journal.
 const GRACE: Duration = Duration::from_secs(3);
@@ -28,7 +30,7 @@ const GRACE: Duration = Duration::from_secs(3);
 #[derive(Default)]
 struct Parts {
     broker: Option<LocalBroker>,
-    service: Option<Service>,
+    service: Option<Service<EngineDesk>>,
     intake: Option<JoinHandle<Result<Infallible>>>,
     publisher: Option<JoinHandle<Result<Infallible>>>,
 }
@@ -36,7 +38,11 @@ struct Parts {
 pub async fn serve(settings: &Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut hangup = signal(SignalKind::hangup())?;
-    let (engine, mut writer_end) = Engine::start(&settings.store.data_dir()?, settings)?;
+    let rules = Arc::new(settings.rules().context("the policy is wrong")?);
+    let store = Store::open(&settings.store.data_dir()?, settings.store.cache_mib.bytes())?;
+    let (clock, seed) = (Arc::new(Instant::now()), uuid::Uuid::new_v4().as_u128());
+    let (engine, machine) = Engine::new(store, &settings.store, rules, clock, seed)?;
+    let mut writer_end = machine.spawn()?;
     let health = crate::http::serve(settings)?;
     let mut parts = Parts::default();
     let reloads = async {
@@ -51,7 +57,7 @@ pub async fn serve(settings: &Settings) -> Result<()> {
         end = &mut writer_end => {
             // Whether the last batch is on disk is unknown, so nothing more may be answered.
             let error = end.ok().and_then(Result::err).unwrap_or_else(|| anyhow!("the writer ended"));
-            return Err(error.context("the store failed; nothing that was acknowledged is lost, so mend the cause and start again"));
+            return Err(error.context("the store failed; nothing that was acknowledged is lost, so make room on the disk or mend the cause, and start again"));
         }
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
@@ -67,11 +73,6 @@ pub async fn serve(settings: &Settings) -> Result<()> {
         broker.stop().await;
     }
     result.and(written)
-}
-
-/// `intentd compact`. Returns the size of the store before and after.
-pub fn compact(settings: &Settings) -> Result<(u64, u64)> {
-    crate::store::compact(&settings.store.data_dir()?)
 }
 
 impl Parts {
@@ -90,7 +91,11 @@ impl Parts {
             // Three connections, so that a reply never queues behind percepts or events.
             let requests = Link::wait_for(nats, "intentd service").await?;
             requests.check_broker(settings.limits.message_bytes).await?;
-            check_alone(&requests).await?;
+            // Two daemons with one prefix would each take a share of the requests and all of the percepts.
+            if rival(&requests).await.is_some() {
+                let problem = "another intentd is already serving this prefix on this broker: stop it, or give this one its own nats.prefix";
+                return Err(Fatal(problem.into()).into());
+            }
             let publisher =
                 Publisher::prepare(Link::wait_for(nats, "intentd events").await?, engine.clone()).await?;
             let intake =
@@ -98,9 +103,12 @@ impl Parts {
             engine.start_timers();
             let publisher = self.publisher.insert(tokio::spawn(publisher.run()));
             let intake = self.intake.insert(tokio::spawn(intake.run()));
-            let service = self
-                .service
-                .insert(Service::subscribe(requests.clone(), engine.clone(), settings.clone()).await?);
+            let desk = EngineDesk {
+                link: requests.clone(),
+                engine: engine.clone(),
+                settings: settings.clone().into(),
+            };
+            let service = self.service.insert(Service::subscribe(requests.clone(), desk).await?);
             let janitor = Janitor { link: requests.clone(), engine: engine.clone() };
             let consultant = Consultant {
                 link: requests.clone(),
@@ -113,6 +121,7 @@ impl Parts {
                 end = publisher => end?,
                 end = intake => end?,
                 never = gauges::keep(&requests, || vec![engine.clone()]) => Ok(never),
+                never = retention::keep(&requests, &settings.streams, async || Some(engine.position().cursor)) => Ok(never),
                 end = janitor.run() => end,
                 end = consultant.run() => end,
                 () = service.run() => Err(anyhow!("the broker closed the service's connection")),

@@ -13,6 +13,7 @@ mod http;
 mod mcp;
 pub mod metrics;
 pub mod mind;
+pub mod offline;
 mod policy_files;
 pub mod settings;
 pub mod store;

@@ -2,5 +2,6 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    intentd::offline::explain_panics_of_the_store();
     intentd::cli::main()
 }

@@ -27,6 +27,7 @@ const DEFAULTS: &str = include_str!("../config/default.toml");
 pub struct Settings {
     pub nats: Nats,
     pub store: Store,
+    pub streams: Streams,
     pub http: Http,
     pub log: Log,
     pub limits: Limits,
@@ -63,11 +64,29 @@ pub struct Nats {
 #[serde(deny_unknown_fields)]
 pub struct Store {
     data_dir: Option<PathBuf>,
-    pub cache_mib: u32,
-    pub minds_mib: u32,
-    pub checkpoint_mib: u32,
+    backup_dir: Option<PathBuf>,
+    pub cache_mib: Mebibytes,
+    pub minds_mib: Mebibytes,
+    pub checkpoint_mib: Mebibytes,
     pub keep_published: Span,
     pub remember_ids: Span,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct Mebibytes(pub f64);
+
+impl Mebibytes {
+    pub fn bytes(self) -> usize {
+        (self.0 * f64::from(1 << 20)) as usize
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Streams {
+    pub keep_percepts: Span,
+    pub keep_events: Span,
 }
 
 #[derive(Clone, Deserialize)]
@@ -151,7 +170,11 @@ impl Settings {
     fn check(&self) -> anyhow::Result<()> {
         ensure!(self.limits.message_bytes >= 4096, "limits.message_bytes must be at least 4096");
         ensure!((2..=100).contains(&self.limits.json_depth), "limits.json_depth must be from 2 to 100");
-        ensure!(self.store.checkpoint_mib > 0, "store.checkpoint_mib must be at least 1");
+        let Store { cache_mib, minds_mib, checkpoint_mib, .. } = self.store;
+        for (name, size) in [("cache", cache_mib), ("minds", minds_mib), ("checkpoint", checkpoint_mib)] {
+            ensure!((0.0..1e9).contains(&size.0), "store.{name}_mib must be from 0 to a billion");
+        }
+        ensure!(checkpoint_mib.bytes() > 0, "store.checkpoint_mib must be more than 0");
         ensure!(
             self.attention.weights.values().all(|it| (0.0..1e6).contains(it)),
             "attention.weights must not be negative"
@@ -212,6 +235,10 @@ impl TryFrom<String> for HttpAddress {
 }
 
 impl Store {
+    pub fn backup_dir(&self) -> anyhow::Result<PathBuf> {
+        self.backup_dir.clone().map_or_else(|| Ok(self.data_dir()?.join("backups")), Ok)
+    }
+
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
         let shared = std::env::var_os("XDG_DATA_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
         let shared = shared.or_else(|| Some(std::env::home_dir()?.join(".local/share")));

@@ -4,7 +4,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::mind::page::Items;
-use crate::mind::terms::UserId;
+use crate::mind::terms::{Id, Object, UserId};
+use crate::time::Timestamp;
+
+pub enum Admin {
+    Status(GetStatus),
+    Users(ListUsers),
+    Reload(Reload),
+    Backup(Backup),
+    Rejected(ListRejected),
+    Resend(Resend),
+}
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -61,4 +71,62 @@ pub struct Reloaded {
     pub changed: bool,
     pub rails: usize,
     pub defaults: usize,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Backup {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct BackedUp {
+    /// In `store.backup_dir`, on the machine of the daemon that answered.
+    pub path: std::path::PathBuf,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListRejected {
+    /// Only this user's. Percepts that named no valid user are under `_`.
+    pub user_id: Option<UserId>,
+    /// The default is 100.
+    pub limit: Option<usize>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<Id>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Rejected {
+    /// Oldest first, as far back as the event stream goes.
+    pub rejected: Items<Rejection>,
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Rejection {
+    /// Its place in the percept stream.
+    pub stream_seq: u64,
+    pub time: Timestamp,
+    pub user_id: UserId,
+    pub error: String,
+    pub field: Option<String>,
+    /// Null if it has left the stream.
+    pub subject: Option<String>,
+    /// The message as text. Null if it has left the stream, or is too large for a reply.
+    pub percept: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Resend {
+    /// The percept's place in its stream.
+    pub stream_seq: u64,
+    /// A mended percept, to be sent on the same subject in its place.
+    pub percept: Option<Object>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Resent {
+    /// The new message's place in the stream.
+    pub stream_seq: u64,
 }

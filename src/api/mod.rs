@@ -16,6 +16,7 @@ mod subjects;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value;
 
+use self::admin::Admin;
 pub use self::advice::Ask;
 pub use self::reply::Reply;
 pub use self::request::{Call, Order, Question, Request, same_user};
@@ -135,9 +136,12 @@ pub const OPERATIONS: &[Operation] = &[
     command::<AnswerQuestion>("question.answer", "Close a question, and complete its investigation."),
     command::<Erase>("user.erase", "Remove all that is held about the user.").for_the_user_only(),
 
-    admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Call::Status)),
-    admin::<admin::ListUsers, admin::Users>("users", "List the users of whom anything is stored.", |body| read(body).map(Call::Users)),
-    admin::<admin::Reload, admin::Reloaded>("reload", "Read the policy's files again.", |body| read(body).map(Call::Reload)),
+    admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Admin::Status)),
+    admin::<admin::ListUsers, admin::Users>("users", "List the users of whom anything is stored.", |body| read(body).map(Admin::Users)),
+    admin::<admin::Reload, admin::Reloaded>("reload", "Read the policy's files again.", |body| read(body).map(Admin::Reload)),
+    admin::<admin::Backup, admin::BackedUp>("backup", "Write a copy of the store, without pausing.", |body| read(body).map(Admin::Backup)),
+    admin::<admin::ListRejected, admin::Rejected>("rejected", "List the percepts that were rejected.", |body| read(body).map(Admin::Rejected)),
+    admin::<admin::Resend, admin::Resent>("resend", "Send a rejected percept again, as it was or mended.", |body| read(body).map(Admin::Resend)),
 ];
 
 pub struct Operation {
@@ -156,7 +160,7 @@ pub struct Operation {
 pub enum Kind {
     Query(fn(Value) -> Result<Question>),
     Command(fn(Value, &[u8], Option<u64>) -> Result<request::Task>),
-    Admin(fn(Value) -> Result<Call>),
+    Admin(fn(Value) -> Result<Admin>),
 }
 
 impl Kind {
@@ -210,7 +214,7 @@ const fn command<C: Command>(name: &'static str, help: &'static str) -> Operatio
 const fn admin<Q: JsonSchema, R: JsonSchema>(
     name: &'static str,
     help: &'static str,
-    read: fn(Value) -> Result<Call>,
+    read: fn(Value) -> Result<Admin>,
 ) -> Operation {
     Operation::new::<Q, R>(name, help, Kind::Admin(read))
 }

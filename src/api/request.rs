@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::admin::{GetStatus, ListUsers, Reload};
+use super::admin::Admin;
 use super::envelope::Cause;
 use super::{Kind, OPERATIONS, Operation, Reply};
 use crate::mind::limits::Limits;
@@ -18,9 +18,7 @@ use crate::time::Timestamp;
 pub enum Call {
     Ask(UserId, Question),
     Order(Order),
-    Status(GetStatus),
-    Users(ListUsers),
-    Reload(Reload),
+    Admin(Admin),
 }
 
 /// A query, whatever its type.
@@ -134,7 +132,7 @@ impl<'a> Request<'a> {
                 .map_err(|error| Code::Invalid.because(format!("the body is not valid JSON: {error}")))?,
         };
         match operation.kind {
-            Kind::Admin(read) => read(body.into()),
+            Kind::Admin(read) => read(body.into()).map(Call::Admin),
             Kind::Query(read) => Ok(Call::Ask(self.owner(&mut body)?, read(body.into())?)),
             Kind::Command(read_task) => {
                 let (user, actor) = (self.owner(&mut body)?, self.actor(operation)?);

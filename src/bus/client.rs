@@ -14,6 +14,8 @@ use crate::settings::Settings;
 
 pub const START_IT: &str = "start it with `intentd serve`, or pass --server URL";
 
+const BACKUP_WAIT: std::time::Duration = std::time::Duration::from_secs(3600);
+
 #[derive(Clone)]
 pub struct Client {
     pub link: Link,
@@ -45,7 +47,11 @@ impl Client {
         let operation = Operation::named(name).with_context(|| format!("there is no operation {name}"))?;
         let user = user.map_or("", |user| user);
         let subject = self.link.subjects.operation(operation, user, self.actor.as_str());
-        let reply = self.link.client.request(subject.clone(), body.to_string().into()).await;
+        let mut request = async_nats::Request::new().payload(body.to_string().into());
+        if name == "admin.backup" {
+            request = request.timeout(Some(BACKUP_WAIT));
+        }
+        let reply = self.link.client.send_request(subject.clone(), request).await;
         let reply = reply.map_err(|error| {
             Code::Unavailable.because(match error.kind() {
                 RequestErrorKind::NoResponders => format!("no intentd is serving on this broker: {START_IT}"),

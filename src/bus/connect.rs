@@ -16,6 +16,9 @@ use crate::settings::Nats;
 /// The client gives a link up after two unanswered pings.
 const PING_EVERY: Duration = Duration::from_secs(5);
 
+/// What a reply needs besides its lists.
+const REPLY_OVERHEAD: usize = 4096;
+
 /// One connection, which mends itself for ever.
 #[derive(Clone)]
 pub struct Link {
@@ -87,6 +90,11 @@ impl Link {
                 Err(error) => retry.after(error).await?,
             }
         }
+    }
+
+    /// How many bytes the lists in a reply may have.
+    pub fn room(&self) -> usize {
+        self.client.max_payload().saturating_sub(REPLY_OVERHEAD)
     }
 
     /// Ends when the connection is next lost. Whatever was known about the broker may be stale then.

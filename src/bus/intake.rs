@@ -189,7 +189,10 @@ impl Intake {
             seq => self.link.stored("percept", seq).await?,
         };
         if cursor.seq > last || at_cursor.is_some_and(|message| message.nanos > cursor.nanos) {
-            cursor.seq = self.last_received_by(cursor.nanos, before_first, last.min(cursor.seq)).await?;
+            cursor.seq = self
+                .link
+                .last_received_by("percept", cursor.nanos, before_first, last.min(cursor.seq))
+                .await?;
             tracing::warn!(
                 was = self.cursor.seq,
                 now = cursor.seq,
@@ -204,19 +207,6 @@ impl Intake {
         }
         self.hand_over(Delivery { cursor, ..self.empty_delivery() }).await?;
         Ok(stream)
-    }
-
-    /// The last position, from `low` to `high`, up to which the stream holds nothing newer than
-    /// `nanos`. A hole counts as newer, because reading a percept twice is harmless.
-    async fn last_received_by(&self, nanos: i64, mut low: u64, mut high: u64) -> Result<u64> {
-        while low < high {
-            let middle = (low + 1).midpoint(high);
-            match self.link.stored("percept", middle).await? {
-                Some(message) if message.nanos <= nanos => low = middle,
-                _ => high = middle - 1,
-            }
-        }
-        Ok(low)
     }
 }
 

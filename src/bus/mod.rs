@@ -3,13 +3,17 @@
 pub mod client;
 mod connect;
 pub mod consultant;
+pub mod desk;
 mod discovery;
 pub mod gauges;
 pub mod intake;
 pub mod janitor;
 pub mod local;
 pub mod publisher;
+mod rejected;
+pub mod retention;
 pub mod service;
+pub mod shares;
 mod streams;
 
 use std::fmt;

@@ -5,6 +5,7 @@
 //! stream's own tail says where to go on.
 
 use std::convert::Infallible;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_nats::header::{NATS_EXPECTED_LAST_MESSAGE_ID, NATS_EXPECTED_LAST_SEQUENCE, NATS_MESSAGE_ID};
@@ -14,8 +15,8 @@ use tokio::sync::mpsc;
 
 use super::{Fatal, Link, Retry};
 use crate::api::envelope::{CONTENT_TYPE, EventId};
-use crate::engine::{Engine, Position};
-use crate::store::{Letter, Published};
+use crate::engine::{Engine, Resumption, StreamEnd};
+use crate::store::{DAMAGED, Letter, Published};
 
 /// An acknowledgement is asked for at the end of each commit, and after this many events or bytes.
 const RUN_EVENTS: u64 = 256;
@@ -23,6 +24,8 @@ const RUN_BYTES: usize = 1 << 20;
 
 /// How many runs may be unacknowledged.
 const RUNS_IN_FLIGHT: usize = 8;
+
+const WATCH_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Publisher {
     link: Link,
@@ -52,6 +55,7 @@ impl Publisher {
                     tokio::select! {
                         Err(error) = self.send(from, runs) => error,
                         Err(error) = self.confirm(unacknowledged) => error,
+                        Err(error) = self.watch() => error,
                         error = lost => error,
                     }
                 }
@@ -69,7 +73,7 @@ impl Publisher {
         let (mut next, mut previous_id, mut run_bytes) = (from.event + 1, None, 0);
         loop {
             outbox.committed(next).await;
-            let parcel = outbox.parcel_with(next)?.context("an event has left the journal")?;
+            let parcel = outbox.parcel_with(next).map_err(fatal)?.context("an event has left the journal")?;
             let first = next;
             for (number, letter) in parcel.letters().skip_while(|(number, _)| *number < first) {
                 let subject = self.link.subjects.of("event", str::from_utf8(&letter.address)?);
@@ -93,10 +97,7 @@ impl Publisher {
                     self.link.client.publish_with_headers(subject, headers, letter.body).await?;
                 }
             }
-            ensure!(
-                next > first,
-                Fatal("a journal row is damaged: restore the data folder from a copy".into())
-            );
+            ensure!(next > first, Fatal(DAMAGED.into()));
         }
     }
 
@@ -106,6 +107,16 @@ impl Publisher {
             let stream_seq = acknowledgement.await?.sequence;
             ensure!(stream_seq > 0, "the broker calls an event a duplicate, and does not say of which");
             self.engine.outbox().set_published(Published { event, stream_seq });
+        }
+    }
+
+    /// Without this, a stream that was deleted or rewound would stay so until the next event.
+    async fn watch(&self) -> Result<Infallible> {
+        loop {
+            tokio::time::sleep(WATCH_EVERY).await;
+            let known = self.engine.outbox().published().stream_seq;
+            let stream = self.link.jetstream.get_stream(self.link.subjects.stream("event")).await?;
+            ensure!(stream.cached_info().state.last_sequence >= known, "the event stream went back");
         }
     }
 
@@ -123,47 +134,28 @@ impl Publisher {
             }
         }
 
-        let (outbox, Position { epoch, erased_before, .. }) = (self.engine.outbox(), self.engine.position());
-        let known = outbox.published();
-        let last = match tail {
-            Some(tail)
-                if tail.store == self.engine.store_id()
-                    && (epoch.number..=epoch.highest).contains(&tail.epoch) =>
-            {
-                Some(tail.number)
-            }
-            Some(tail) if tail.epoch < epoch.number => Some(epoch.first_event - 1),
-            Some(_) if self.running => {
+        let end = StreamEnd { seq: end, is_trimmed: state.first_sequence > 1, tail };
+        match self.engine.resume(end).map_err(fatal)? {
+            Resumption::Continued => return Ok(self.engine.outbox().published()),
+            Resumption::Overtaken if self.running => {
                 let problem = "another intentd is publishing events under this prefix: stop one of the two, or give each its own nats.prefix";
                 return Err(Fatal(problem.into()).into());
             }
-            Some(_) => None,
-            // Purged or aged out, which is the operator's affair. What was in it stays published.
-            None if end >= known.stream_seq && state.first_sequence > 1 => Some(known.event),
-            None => Some(epoch.first_event - 1),
-        };
-        // Publishing those again would bring back the events of an erased user.
-        let revives = |event: &u64| event + 1 < erased_before && known.event >= erased_before;
-        if let Some(event) = last.filter(|event| !revives(event))
-            && (event + 1 == outbox.next_event() || outbox.parcel_with(event + 1)?.is_some())
-        {
-            if event < known.event {
-                tracing::warn!(
-                    events = known.event - event,
-                    "the event stream has lost its tail; publishing it again"
-                );
-            }
-            outbox.set_published(Published { event, stream_seq: end });
-        } else {
-            let number = tail.map_or(0, |tail| tail.epoch).max(epoch.highest) + 1;
-            tracing::warn!(
-                epoch = number,
-                "this store cannot continue the event stream without a gap; beginning a new epoch"
-            );
-            self.engine.begin_epoch(number, end).await?;
+            Resumption::Overtaken => tracing::error!(
+                "the event stream was written by another store. This one catches up from the percepts that are \
+                 still in their stream, but lacks the other's commands and older percepts. If that store or a \
+                 backup of it exists, stop, and pass its --data-dir or run `intentd restore`"
+            ),
+            Resumption::NeedsEpoch => {}
         }
-        Ok(outbox.published())
+        self.engine.begin_epoch(end, self.link.followed_users().await?).await?;
+        Ok(self.engine.outbox().published())
     }
+}
+
+/// A store that cannot be read will not mend itself.
+fn fatal(error: anyhow::Error) -> Fatal {
+    Fatal(format!("{error:#}"))
 }
 
 fn headers(letter: &Letter) -> Result<HeaderMap> {

@@ -6,11 +6,13 @@ use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType, Stream};
 use async_nats::jetstream::{self, ErrorCode};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Fatal, Link};
+use crate::mind::terms::UserId;
 use crate::store::Cursor;
 
 /// A stored message. Its headers stay bytes, since anyone may have written them.
@@ -98,6 +100,32 @@ impl Link {
         })
     }
 
+    /// The last position, from `low` to `high`, up to which a stream holds nothing newer than `nanos`.
+    pub(super) async fn last_received_by(
+        &self,
+        kind: &str,
+        nanos: i64,
+        mut low: u64,
+        mut high: u64,
+    ) -> Result<u64> {
+        while low < high {
+            let middle = (low + 1).midpoint(high);
+            match self.next_stored(kind, ">", middle).await? {
+                Some(message) if message.nanos <= nanos => low = message.seq.min(high),
+                _ => high = middle - 1,
+            }
+        }
+        Ok(low)
+    }
+
+    /// The users who have had an intention, as far as the event stream remembers.
+    pub async fn followed_users(&self) -> Result<Vec<UserId>> {
+        let stream = self.jetstream.get_stream_no_info(self.subjects.stream("event")).await?;
+        let subjects = stream.info_with_subjects(self.subjects.of("event", "*.intention.adopted")).await?;
+        let user = |(subject, _): (String, usize)| Ok(subject.split('.').nth(2).and_then(UserId::new));
+        Ok(subjects.try_filter_map(|it| std::future::ready(user(it))).try_collect().await?)
+    }
+
     /// Has the broker overwrite a message, unless it is gone already.
     pub(super) async fn delete(&self, kind: &str, seq: u64) -> Result<()> {
         let subject = format!("STREAM.MSG.DELETE.{}", self.subjects.stream(kind));
@@ -167,8 +195,8 @@ fn flaw(config: &Config, kind: &str, subject: &str, message_bytes: usize) -> Opt
         (config.storage != StorageType::File, "is kept in memory, and must be in files".into()),
         (config.retention != RetentionPolicy::Limits, "must have the retention policy `limits`".into()),
         (
-            config.deny_delete || config.sealed,
-            "must allow deleting messages, which erasing a user needs".into(),
+            config.deny_delete || config.deny_purge || config.sealed,
+            "must allow deleting and purging, which erasure and retention need".into(),
         ),
         (config.no_ack, "must acknowledge messages".into()),
         (percepts && !config.max_age.is_zero(), "has a max_age, which deletes unread percepts".into()),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
-use super::{Whose, consent, demo, doctor, logging, policy, publish, replay, watch};
+use super::{Whose, consent, demo, doctor, logging, policy, publish, replay, store, watch};
 use crate::bus::client::Client;
 use crate::mind::terms::Actor;
 use crate::settings::Settings;
@@ -28,6 +28,10 @@ pub enum Command {
     Replay(replay::Replay),
     /// Copy the store into a fresh file, which leaves erased data behind. Stop the daemon first
     Compact(DataDir),
+    /// Make a backup the store, and keep the old one beside it. Stop the daemon first
+    Restore(store::Restore),
+    /// Check every page and record of a backup, or of the store of a daemon that is stopped
+    Verify(store::Verify),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
     // These nouns also get the verbs of their operations.
@@ -98,7 +102,11 @@ impl Command {
             Self::Serve(serve) => {
                 vec![("store.data_dir", serve.store.data_dir.clone()), ("http.address", serve.http.clone())]
             }
-            Self::Console(store) | Self::Doctor(store) | Self::Compact(store) => {
+            Self::Console(store)
+            | Self::Doctor(store)
+            | Self::Compact(store)
+            | Self::Restore(store::Restore { store, .. })
+            | Self::Verify(store::Verify { store, .. }) => {
                 vec![("store.data_dir", store.data_dir.clone())]
             }
             Self::Advisor(models) => vec![
@@ -124,12 +132,9 @@ impl Command {
             Self::Mcp(whose) => crate::mcp::serve(settings?, whose.user).await,
             Self::Advisor(_) => match crate::advisor::serve(&logged(settings?)?).await? {},
             Self::Replay(replay) => replay.run(&settings?.rules()?),
-            Self::Compact(_) => {
-                let [before, after] =
-                    <[u64; 2]>::from(crate::daemon::compact(&settings?)?).map(indicatif::HumanBytes);
-                println!("The store went from {before} to {after}.");
-                Ok(())
-            }
+            Self::Compact(_) => store::compact(&settings?),
+            Self::Restore(restore) => store::restore(&settings?, &restore.backup),
+            Self::Verify(verify) => store::verify(&settings?, verify.backup.as_deref()),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut super::parser(|_| true), "intentd", &mut script);

@@ -41,9 +41,9 @@ pub async fn run(settings: Result<Settings>) -> Result<()> {
         Ok(settings) => {
             report.add("settings", Ok("every key is known, and every value fits".into()))?;
             report.add("policy", mend(policy(&settings), "Correct that, and run `intentd policy check`."))?;
-            let store = settings.store.data_dir().and_then(|dir| crate::daemon::inspect(&dir));
+            let store = crate::offline::examine(&settings);
             let remedy =
-                "Let the daemon's user write to it, put a backup in its place, or pass another --data-dir.";
+                "Let the daemon's user write to it, run `intentd restore`, or pass another --data-dir.";
             report.add("store", mend(store, remedy))?;
             check_bus(&settings, &mut report).await?;
         }

@@ -17,6 +17,7 @@ mod prefixes;
 mod publish;
 mod replay;
 mod show;
+mod store;
 mod terminal;
 mod watch;
 

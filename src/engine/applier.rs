@@ -43,6 +43,8 @@ pub struct Applier {
     /// The progress as of the last batch.
     saved: Progress,
     now: Timestamp,
+    /// The wall clock was set back, and has yet to reach `now` again.
+    clock_is_behind: bool,
     seed: u128,
     percepts_processed: u64,
     /// Every percept that the broker received up to this time has taken effect.
@@ -55,7 +57,13 @@ pub struct Applier {
 }
 
 impl Applier {
-    pub fn new(shared: Arc<Shared>, mut batch: Batch, progress: Progress, settings: settings::Store) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        mut batch: Batch,
+        progress: Progress,
+        settings: settings::Store,
+        seed: u128,
+    ) -> Self {
         batch.expire_buckets(&progress);
         let rules = shared.rules.lock().clone();
         Self {
@@ -68,9 +76,10 @@ impl Applier {
             effects: Effects::default(),
             saved: progress.clone(),
             now: progress.clock,
+            clock_is_behind: false,
             heard_until: Timestamp::default(),
             progress,
-            seed: uuid::Uuid::new_v4().as_u128(),
+            seed,
             percepts_processed: 0,
             next_wakes: [None; 2],
             timers_started: false,
@@ -92,7 +101,6 @@ impl Applier {
                 queue.recv_timeout(if writer_is_busy { TICK.duration() } else { self.patience() }).ok();
             let was_quiet = next.is_none();
             while let Some(input) = next {
-                self.read_clock();
                 stopping |= matches!(input, Input::Stop);
                 self.take(input)?;
                 next = if self.batch_is_full() { None } else { queue.try_recv().ok() };
@@ -104,11 +112,7 @@ impl Applier {
                     continue;
                 }
             }
-            self.residents.shrink_to(self.settings.minds_mib as usize * MIB, &self.shared.views);
-            self.read_clock();
-            self.wake_minds()?;
-            self.batch.learn_ids()?;
-            let commit = self.seal(was_quiet || stopping)?;
+            let commit = self.end_batch(was_quiet || stopping)?;
             writer_is_busy = commit.is_some();
             if let Some(commit) = commit {
                 commits.send(commit).ok().context(STOPPED)?;
@@ -117,8 +121,18 @@ impl Applier {
         Ok(())
     }
 
+    /// Call only when all earlier batches are committed.
+    pub fn end_batch(&mut self, when_quiet: bool) -> Result<Option<Commit>> {
+        self.residents.shrink_to(self.settings.minds_mib.bytes(), &self.shared.views);
+        self.read_clock();
+        self.wake_minds()?;
+        self.batch.learn_ids()?;
+        self.seal(when_quiet)
+    }
+
     fn read_clock(&mut self) {
-        self.now = self.now.max(Timestamp::now());
+        let wall = self.shared.clock.wall();
+        (self.now, self.clock_is_behind) = (self.now.max(wall), wall < self.now);
     }
 
     fn patience(&self) -> Duration {
@@ -131,10 +145,11 @@ impl Applier {
     fn batch_is_full(&self) -> bool {
         self.inputs >= BATCH_INPUTS
             || self.batch.bytes() >= BATCH_BYTES
-            || self.residents.bytes() > (self.settings.minds_mib as usize + 8) * MIB
+            || self.residents.bytes() > self.settings.minds_mib.bytes() + 8 * MIB
     }
 
-    fn take(&mut self, input: Input) -> Result<()> {
+    pub fn take(&mut self, input: Input) -> Result<()> {
+        self.read_clock();
         match input {
             Input::Percepts(delivery, _room) => self.take_percepts(delivery)?,
             Input::Order(order, reply_to) => {
@@ -142,9 +157,16 @@ impl Applier {
                 let reply = self.take_order(*order)?;
                 self.effects.replies.push((reply_to, reply));
             }
-            Input::Load(user) => self.wake(&user)?,
-            Input::BeginEpoch { number, stream_seq } => {
-                let first_event = self.batch.next_event();
+            Input::Load(user, _room) => self.wake(&user)?,
+            Input::BeginEpoch { above, stream_seq, followed } => {
+                let (number, first_event) =
+                    (above.max(self.progress.epoch.highest) + 1, self.batch.next_event());
+                tracing::warn!(
+                    epoch = number,
+                    "this store cannot continue the event stream without a gap; beginning a new epoch"
+                );
+                followed.iter().try_for_each(|user| self.batch.introduce(user))?;
+                self.progress.restored = false;
                 self.progress.epoch = Epoch { number, first_event, highest: number };
                 self.progress.published = Published { event: first_event - 1, stream_seq };
                 self.begin_sweep()?;
@@ -186,8 +208,7 @@ impl Applier {
         self.inputs += delivery.arrivals.len();
         self.percepts_processed += delivery.arrivals.len() as u64;
         for (mut arrival, nanos) in delivery.arrivals {
-            // A broker whose clock runs ahead must not date anything in the future.
-            let received = Timestamp::from_millis(nanos / 1_000_000).min(self.now);
+            let received = self.date(nanos);
             self.heard_until = self.heard_until.max(received - Span::millis(1));
             let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
             let place = Cursor { seq: arrival.stream_seq, nanos };
@@ -203,6 +224,14 @@ impl Applier {
         self.heard_until = self.heard_until.max(delivery.complete_until.unwrap_or_default().min(self.now));
         self.progress.cursor = delivery.cursor;
         Ok(())
+    }
+
+    /// When a percept counts as received. A request that seemed older than the decision before it
+    /// would be taken for late, and lost. So no clock may date it back, nor into the future.
+    fn date(&mut self, nanos: i64) -> Timestamp {
+        let stamp = if self.clock_is_behind { self.now } else { Timestamp::from_millis(nanos / 1_000_000) };
+        self.progress.received = self.progress.received.max(stamp.min(self.now));
+        self.progress.received
     }
 
     fn take_order(&mut self, order: Order) -> Result<Reply> {

@@ -2,23 +2,26 @@
 //! released after the commit, and never before.
 
 mod applier;
+mod machine;
 mod outbox;
 mod reader;
 mod residents;
+mod resume;
 mod writer;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
-use std::thread;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
 use self::applier::Applier;
+pub use self::machine::{Clock, Machine};
 pub use self::outbox::Outbox;
 use self::residents::Views;
+pub use self::resume::{Resumption, StreamEnd};
 use self::writer::Writer;
 use crate::api::Ask;
 use crate::api::intake::Arrival;
@@ -26,7 +29,7 @@ use crate::api::{Order, Reply};
 use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
 use crate::mind::values::policy::Policy;
-use crate::settings::Settings;
+use crate::settings;
 use crate::store::{Chore, Cursor, Epoch, Journal, Progress, Store};
 use crate::time::Timestamp;
 
@@ -44,10 +47,11 @@ enum Input {
     Percepts(Delivery, OwnedSemaphorePermit),
     Order(Box<Order>, oneshot::Sender<Reply>),
     /// Someone is reading this mind from disk, and may again.
-    Load(UserId),
+    Load(UserId, Option<OwnedSemaphorePermit>),
     BeginEpoch {
-        number: u64,
+        above: u64,
         stream_seq: u64,
+        followed: Vec<UserId>,
     },
     /// Signals once all that came before it is committed.
     Barrier(oneshot::Sender<()>),
@@ -81,12 +85,13 @@ pub struct Position {
     pub percepts_processed: u64,
     pub chores: [Range<u64>; Chore::QUEUES],
     pub erased_before: u64,
+    pub restored: bool,
 }
 
 impl Position {
     fn new(progress: &Progress, percepts_processed: u64) -> Self {
-        let Progress { cursor, epoch, erased_before, .. } = *progress;
-        Self { cursor, epoch, percepts_processed, chores: progress.chores.clone(), erased_before }
+        let Progress { cursor, epoch, erased_before, restored, .. } = *progress;
+        Self { cursor, epoch, percepts_processed, chores: progress.chores.clone(), erased_before, restored }
     }
 
     pub fn deletions_pending(&self) -> u64 {
@@ -97,6 +102,7 @@ impl Position {
 /// What the two threads and everyone else share.
 struct Shared {
     store: Arc<Store>,
+    clock: Arc<dyn Clock>,
     rules: Mutex<Arc<Rules>>,
     views: Views,
     outbox: Outbox,
@@ -116,40 +122,33 @@ pub struct Engine {
 const STOPPED: &str = "the writer has stopped";
 
 impl Engine {
-    /// Opens the store and starts both threads. The receiver says how they ended.
-    pub fn start(dir: &Path, settings: &Settings) -> Result<(Self, oneshot::Receiver<Result<()>>)> {
-        let rules = Arc::new(settings.rules().context("the policy is wrong")?);
-        let store = Arc::new(Store::open(dir, settings.store.cache_mib as usize * MIB)?);
-        let (journal, batch) = Journal::open(store.clone(), settings.store.checkpoint_mib as usize * MIB)?;
+    /// Recovers the store. Nothing moves until the machine does. `seed` is for the ids of goals.
+    pub fn new(
+        store: Store,
+        settings: &settings::Store,
+        rules: Arc<Rules>,
+        clock: Arc<dyn Clock>,
+        seed: u128,
+    ) -> Result<(Self, Machine)> {
+        let store = Arc::new(store);
+        let (journal, batch) = Journal::open(store.clone(), settings.checkpoint_mib.bytes())?;
         let progress = batch.read(|rows| rows.progress())?;
-        let position = Position::new(&progress, 0);
         let (asks, to_ask) = tokio::sync::mpsc::channel(ASKS_QUEUED);
         let shared = Arc::new(Shared {
             outbox: Outbox::new(store.clone(), batch.next_event(), progress.published),
             store,
+            clock,
             rules: Mutex::new(rules),
             chores: watch::Sender::new(()),
             asks: (asks, to_ask.into()),
             views: Views::default(),
-            position: Mutex::new(position),
+            position: Mutex::new(Position::new(&progress, 0)),
         });
-        let writer = Writer::new(shared.clone(), journal, settings.store.keep_published.duration());
-        let applier = Applier::new(shared.clone(), batch, progress, settings.store.clone());
-        let ((inputs, queue), (commits, to_commit)) = (mpsc::channel(), mpsc::channel());
-        let ((finished, committed), (ended, end)) = (mpsc::channel(), oneshot::channel());
-        let nudges = inputs.clone();
-        let writing = thread::Builder::new().name("writer".into()).spawn(move || {
-            let written = writer.run(&to_commit, || _ = (finished.send(()), nudges.send(Input::Nudge)));
-            _ = nudges.send(Input::Stop);
-            written
-        })?;
-        thread::Builder::new().name("applier".into()).spawn(move || {
-            let applied = applier.run(&queue, &commits, &committed);
-            drop(commits);
-            // If the writer failed, that is the cause of whatever the applier reports.
-            ended.send(writing.join().unwrap_or_else(|_| Err(anyhow!(STOPPED))).and(applied))
-        })?;
-        Ok((Self { shared, inputs, room: Arc::new(Semaphore::new(PERCEPTS_QUEUED)) }, end))
+        let writer = Writer::new(shared.clone(), journal, settings.keep_published.duration());
+        let applier = Applier::new(shared.clone(), batch, progress, settings.clone(), seed);
+        let queue = mpsc::channel();
+        let engine = Self { shared, inputs: queue.0.clone(), room: Semaphore::new(PERCEPTS_QUEUED).into() };
+        Ok((engine, Machine { applier, writer, queue, sealed: None }))
     }
 
     pub fn rules(&self) -> Arc<Rules> {
@@ -225,11 +224,14 @@ impl Engine {
         replied
     }
 
-    /// Gives up on the events so far, and has every mind start again with `intention.reset`.
-    /// `stream_seq` is where the event stream ends.
-    pub async fn begin_epoch(&self, number: u64, stream_seq: u64) -> Result<()> {
-        _ = self.inputs.send(Input::BeginEpoch { number, stream_seq });
-        self.flush().await
+    /// Writes all that is committed into a new file. It takes as long as the disk does, and delays nobody.
+    pub fn back_up(&self, path: &Path) -> Result<()> {
+        self.shared.store.snapshot().save(path)
+    }
+
+    /// Checks all that is committed.
+    pub fn verify(&self) -> Result<crate::store::Census> {
+        self.shared.store.verify()
     }
 
     /// Waits until all that is queued is committed.

@@ -13,6 +13,9 @@ use crate::store::{Parcel, Published, Store};
 /// Intake pauses while more events than this wait.
 const MOST_PENDING: u64 = 8192;
 
+/// Commands are refused while more than this wait.
+const JAMMED: u64 = 16 * MOST_PENDING;
+
 const MOST_BYTES_IN_MEMORY: usize = 24 << 20;
 
 #[derive(Clone, Copy)]
@@ -84,6 +87,10 @@ impl Outbox {
 
     pub fn pending(&self) -> u64 {
         self.ends.borrow().pending()
+    }
+
+    pub fn is_jammed(&self) -> bool {
+        self.pending() > JAMMED
     }
 
     /// Waits until this event is committed.

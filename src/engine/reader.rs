@@ -26,7 +26,7 @@ impl Engine {
         question: Question,
         room: usize,
     ) -> Result<Result<Reply>, Question> {
-        let (rules, now) = (self.rules(), Timestamp::now());
+        let (rules, now) = (self.rules(), self.shared.clock.wall());
         match self
             .shared
             .views
@@ -41,9 +41,12 @@ impl Engine {
     /// May read the disk.
     pub fn answer(&self, user: &UserId, question: Question, room: usize) -> Result<Reply> {
         let rules = self.rules();
-        if is_overdue(&self.head(user)?, &rules, Timestamp::now()) {
+        if self.must_wait_for(user)? {
             let (barrier, passed) = tokio::sync::oneshot::channel();
-            _ = (self.inputs.send(Input::Load(user.clone())), self.inputs.send(Input::Barrier(barrier)));
+            _ = (
+                self.inputs.send(Input::Load(user.clone(), None)),
+                self.inputs.send(Input::Barrier(barrier)),
+            );
             passed.blocking_recv().context(STOPPED)?;
         }
         let snapshot = self.shared.store.snapshot_of(user);
@@ -53,13 +56,18 @@ impl Engine {
         let state = match self.shared.views.get(user).filter(|view| Some(view.head) == head) {
             Some(view) => view,
             None => {
-                if head.is_some() {
-                    _ = self.inputs.send(Input::Load(user.clone()));
+                if let (Some(_), Ok(room)) = (head, self.room.clone().try_acquire_owned()) {
+                    _ = self.inputs.send(Input::Load(user.clone(), Some(room)));
                 }
                 Arc::new(rows.state(user, self.position().epoch.number)?)
             }
         };
-        ask(Lens { state: &state, rules: &rules, now: Timestamp::now() }, Some(rows), question, room)
+        ask(Lens { state: &state, rules: &rules, now: self.shared.clock.wall() }, Some(rows), question, room)
+    }
+
+    /// Whether [`Engine::answer`] has to wait for a commit.
+    pub fn must_wait_for(&self, user: &UserId) -> Result<bool> {
+        Ok(is_overdue(&self.head(user)?, &self.rules(), self.shared.clock.wall()))
     }
 
     /// For the `epoch` and `seq` of a reply. May read the disk.

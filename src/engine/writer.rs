@@ -47,15 +47,15 @@ pub struct Writer {
     shared: Arc<Shared>,
     journal: Journal,
     keep_published: Duration,
-    next_tick: Instant,
-    next_checkpoint: Instant,
+    next_tick: Duration,
+    next_checkpoint: Duration,
     /// When the event stream had been seen to reach which event.
-    sightings: VecDeque<(Instant, u64)>,
+    sightings: VecDeque<(Duration, u64)>,
 }
 
 impl Writer {
     pub fn new(shared: Arc<Shared>, journal: Journal, keep_published: Duration) -> Self {
-        let now = Instant::now();
+        let now = shared.clock.uptime();
         let next_checkpoint = now + CHECKPOINT_EVERY;
         Self { shared, journal, keep_published, next_tick: now, next_checkpoint, sightings: VecDeque::new() }
     }
@@ -64,13 +64,21 @@ impl Writer {
     pub fn run(mut self, commits: &Receiver<Commit>, done: impl Fn()) -> Result<()> {
         loop {
             match commits.recv_timeout(if self.journal.has_upkeep() { UPKEEP_GAP } else { TICK }) {
-                Ok(commit) => self.commit(commit).map(|()| done())?,
-                Err(RecvTimeoutError::Timeout) if self.journal.has_upkeep() => self.journal.commit(None)?,
-                Err(RecvTimeoutError::Timeout) => {}
+                Ok(commit) => self.step(Some(commit)).map(|()| done())?,
+                Err(RecvTimeoutError::Timeout) => self.step(None)?,
                 Err(RecvTimeoutError::Disconnected) => return self.journal.checkpoint_all(),
             }
-            self.tick();
         }
+    }
+
+    pub fn step(&mut self, commit: Option<Commit>) -> Result<()> {
+        match commit {
+            Some(commit) => self.commit(commit)?,
+            None if self.journal.has_upkeep() => self.journal.commit(None)?,
+            None => {}
+        }
+        self.tick();
+        Ok(())
     }
 
     fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
@@ -95,7 +103,7 @@ impl Writer {
 
     /// Lets go of the events that were published long enough ago.
     fn tick(&mut self) {
-        let now = Instant::now();
+        let now = self.shared.clock.uptime();
         if now < self.next_tick {
             return;
         }

@@ -12,6 +12,7 @@ pub mod files;
 pub mod goal;
 pub mod hobby;
 mod index;
+mod invariants;
 pub mod labels;
 pub mod limits;
 pub mod metrics;

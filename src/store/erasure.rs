@@ -24,6 +24,15 @@ impl Chore {
     pub const ERASURES: usize = 1;
 }
 
+impl Progress {
+    /// Gives a chore the next place in its queue.
+    pub(super) fn enqueue(&mut self, chore: &Chore) -> keys::Key {
+        let queue = if matches!(chore, Chore::User { .. }) { Chore::ERASURES } else { 0 };
+        self.chores[queue].end += 1;
+        keys::chore(queue, self.chores[queue].end - 1)
+    }
+}
+
 impl Rows<'_> {
     /// Up to `most` chores of a queue, from the number `from` on.
     pub fn chores(&self, queue: usize, from: u64, most: u64) -> Result<Vec<Chore>> {
@@ -54,9 +63,7 @@ impl Batch {
     }
 
     pub fn add_chore(&mut self, progress: &mut Progress, chore: &Chore) -> Result<()> {
-        let queue = if matches!(chore, Chore::User { .. }) { Chore::ERASURES } else { 0 };
-        progress.chores[queue].end += 1;
-        self.put(keys::chore(queue, progress.chores[queue].end - 1), chore)
+        self.put(progress.enqueue(chore), chore)
     }
 
     pub fn finish_chores(&mut self, progress: &mut Progress, queue: usize, before: u64) {

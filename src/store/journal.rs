@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use redb::{ReadableDatabase, ReadableTable, WriteTransaction};
 
+use super::check::{self, DAMAGED, checked};
 use super::keys::Key;
 use super::parcel::{self, size_of_change};
 use super::{Batch, JOURNAL, META, STATE, Sealed, Store};
@@ -25,7 +26,7 @@ pub struct RowKey {
 }
 
 impl RowKey {
-    const BEFORE_ALL: Self = Self { next_event: 1, row: 0 };
+    pub const BEFORE_ALL: Self = Self { next_event: 1, row: 0 };
 
     pub fn bytes(self) -> [u8; 16] {
         (u128::from(self.next_event) << 64 | u128::from(self.row)).to_be_bytes()
@@ -38,7 +39,7 @@ impl RowKey {
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let both = u128::from_be_bytes(bytes.try_into().context("a journal key is damaged")?);
+        let both = u128::from_be_bytes(bytes.try_into().context(DAMAGED)?);
         Ok(Self { next_event: (both >> 64) as u64, row: both as u64 })
     }
 }
@@ -75,10 +76,12 @@ impl Journal {
         for row in journal.range((Bound::Excluded(after.as_slice()), Bound::Unbounded))? {
             let (key, row) = row?;
             last = RowKey::read(key.value())?;
-            fresh_bytes += parcel::replay(row.value(), &mut changes)?;
+            fresh_bytes += parcel::replay(checked(key.value(), row.value())?, &mut changes)?;
         }
         // Collecting keeps the last change to each key, and is much faster than inserting each.
-        store.overlay.write().fresh = changes.into_iter().collect();
+        let mut overlay = store.overlay.write();
+        (overlay.fresh, overlay.last_row) = (changes.into_iter().collect(), last);
+        drop(overlay);
         let batch = Batch::new(store.clone(), last.next_event);
         let (checkpoint, keep_from, trimmed, expiring) = (None, 0, RowKey::BEFORE_ALL, None);
         let journal = Self {
@@ -93,10 +96,6 @@ impl Journal {
             expiring,
         };
         Ok((journal, batch))
-    }
-
-    pub(super) fn last_row(&self) -> RowKey {
-        self.last
     }
 
     /// Lets events before this one go, once their rows are checkpointed.
@@ -145,10 +144,7 @@ impl Journal {
             let mut journal = transaction.open_table(JOURNAL)?;
             if let Some(batch) = batch {
                 self.last = RowKey { next_event: batch.events.numbers.end, row: self.last.row + 1 };
-                journal.insert(
-                    self.last.bytes().as_slice(),
-                    parcel::row(&batch.events, &batch.changes).as_slice(),
-                )?;
+                check::insert(&mut journal, &self.last.bytes(), &parcel::row(&batch.events, &batch.changes))?;
             }
             let bound = self.trim_bound();
             if self.trimmed < bound && remove_some(&mut journal, &[]..&bound.bytes(), TRIM_SLICE)? {
@@ -166,7 +162,7 @@ impl Journal {
 
         let table = self.store.db.begin_read()?.open_table(STATE)?.into();
         let mut overlay = self.store.overlay.write();
-        overlay.table = table;
+        (overlay.table, overlay.last_row) = (table, self.last);
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
         overlay.fresh.extend(changes().map(|(key, value)| (key.clone(), value.clone())));
         drop(overlay);
@@ -187,9 +183,9 @@ impl Journal {
         let mut state = transaction.open_table(STATE)?;
         for (key, value) in overlay.frozen.iter().take(slice) {
             match value {
-                Some(value) => state.insert(key.as_slice(), &**value)?,
-                None => state.remove(key.as_slice())?,
-            };
+                Some(value) => check::insert(&mut state, key, value)?,
+                None => _ = state.remove(key.as_slice())?,
+            }
         }
         if slice == overlay.frozen.len() {
             goal.mark_checkpointed(&mut transaction.open_table(META)?)?;

@@ -96,6 +96,27 @@ pub fn shelf_of<'a>(user: &UserId, key: &'a [u8]) -> Option<(u8, &'a [u8])> {
     key.get(user.len() + 4..)?.split_first().map(|(shelf, place)| (*shelf, place))
 }
 
+/// The user whom a record is about.
+pub fn owner(key: &[u8]) -> Option<&str> {
+    let start = match key.first()? {
+        b'm' => 3,
+        b's' => 11,
+        b'u' => 1,
+        b'w' => 10,
+        _ => return None,
+    };
+    str::from_utf8(key.get(start..)?.split(|byte| *byte == 0).next()?).ok()
+}
+
+pub fn is_of_a_mind(key: &[u8]) -> bool {
+    key.starts_with(b"m")
+}
+
+/// A remembered key as it would be in another bucket. Any other key stays as it is.
+pub fn moved_to(bucket: Timestamp, old: &[u8]) -> Key {
+    if old.starts_with(b"s") { key(&[b"s", &time(bucket), without_bucket(old)]) } else { old.into() }
+}
+
 pub fn chore(queue: usize, number: u64) -> Key {
     key(&[b"c", &[queue as u8], &number.to_be_bytes()])
 }

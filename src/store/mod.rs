@@ -6,38 +6,39 @@
 
 mod archive;
 mod batch;
-mod compact;
+mod check;
+mod copy;
 mod erasure;
-mod inspect;
+mod file;
 mod journal;
 mod keys;
 mod overlay;
 mod parcel;
 mod records;
 mod sieve;
+mod untouched;
+mod verify;
 
-use std::fs::{DirBuilder, OpenOptions};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::Result;
 use parking_lot::RwLock;
-use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, TableError};
+use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 pub use self::archive::StoredArchive;
 pub use self::batch::{Batch, Sealed};
-pub use self::compact::compact;
+pub use self::check::DAMAGED;
+pub use self::copy::{compact, restore, transplant};
 pub use self::erasure::Chore;
-pub use self::inspect::inspect;
-pub use self::journal::Journal;
+pub use self::file::examine;
+pub use self::journal::{Journal, RowKey};
 use self::overlay::{Changes, Overlay};
 pub use self::overlay::{Rows, Snapshot};
 pub use self::parcel::{Letter, Parcel};
 pub use self::records::{Cursor, Epoch, Progress, Published};
+pub use self::verify::{Census, verify};
 use crate::mind::terms::UserId;
-
-/// The layout of keys, records and journal rows. A record may gain a field without changing it.
-const FORMAT: u64 = 1;
 
 pub const FILE_NAME: &str = "intentd.redb";
 
@@ -49,52 +50,18 @@ const STATE: Table = TableDefinition::new("state");
 
 /// The store as last committed. Any thread may read it; only the [`Journal`] writes.
 pub struct Store {
-    db: Database,
+    db: Arc<Database>,
     id: u64,
     path: PathBuf,
     overlay: RwLock<Overlay>,
 }
 
 impl Store {
-    pub fn open(dir: &Path, cache_bytes: usize) -> Result<Self> {
-        let path = dir.join(FILE_NAME);
-        Self::open_file(dir, &path, cache_bytes)
-            .with_context(|| format!("cannot open the store {}", path.display()))
-    }
-
-    fn open_file(dir: &Path, path: &Path, cache_bytes: usize) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-        // Opening a file for writing changes it, so see first whether it is ours. One that was not
-        // closed cleanly cannot be read before it is repaired, and is checked after that.
-        if let Ok(db) = redb::ReadOnlyDatabase::open(path) {
-            identify(&db)?;
-        }
-        OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-        let db =
-            Database::builder().set_cache_size(cache_bytes).create(path).map_err(|error| match error {
-                DatabaseError::DatabaseAlreadyOpen => {
-                    anyhow!("another intentd has it open: stop that one, or pass another --data-dir")
-                }
-                other => {
-                    anyhow!("{other}; if it is damaged or no store, move it away or pass another --data-dir")
-                }
-            })?;
-        let id = match identify(&db)? {
-            Some(id) => id,
-            None => {
-                let id = initialise(&db)?;
-                // The file's name must be as durable as what is committed to it.
-                std::fs::File::open(dir)?.sync_all()?;
-                id
-            }
-        };
+    fn new(db: Database, id: u64, path: &Path) -> Result<Self> {
         let table = db.begin_read()?.open_table(STATE)?.into();
-        Ok(Self {
-            db,
-            id,
-            path: path.into(),
-            overlay: RwLock::new(Overlay { fresh: Changes::new(), frozen: Changes::new(), table }),
-        })
+        let overlay =
+            Overlay { fresh: Changes::new(), frozen: Changes::new(), table, last_row: RowKey::BEFORE_ALL };
+        Ok(Self { db: db.into(), id, path: path.into(), overlay: RwLock::new(overlay) })
     }
 
     /// Random, and the same for as long as the store lives.
@@ -107,58 +74,34 @@ impl Store {
         self.path.metadata().map_or(0, |file| file.len())
     }
 
+    /// All of it, as of now.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self, keys::everything())
+    }
+
     /// All that is stored about one user, as of now.
     pub fn snapshot_of(&self, user: &UserId) -> Snapshot {
-        Snapshot::new(&self.overlay.read(), keys::everything_of(user))
+        Snapshot::new(self, keys::everything_of(user))
     }
 
     /// The list of users, as of now.
     pub fn snapshot_of_users(&self) -> Snapshot {
-        Snapshot::new(&self.overlay.read(), keys::users_from(None))
+        Snapshot::new(self, keys::users_from(None))
     }
 
     pub fn snapshot_of_chores(&self) -> Snapshot {
-        Snapshot::new(&self.overlay.read(), keys::chores())
+        Snapshot::new(self, keys::chores())
     }
 
     /// The first journal row that holds this event or a later one.
     pub fn parcel_from(&self, event: u64) -> Result<Option<Parcel>> {
         let journal = self.db.begin_read()?.open_table(JOURNAL)?;
-        let from = journal::RowKey { next_event: event + 1, row: 0 }.bytes();
+        let from = RowKey { next_event: event + 1, row: 0 }.bytes();
         let Some(row) = journal.range(from.as_slice()..)?.next() else { return Ok(None) };
         let (key, row) = row?;
-        parcel::events_of(journal::RowKey::read(key.value())?.next_event, row.value()).map(Some)
+        let row = check::checked(key.value(), row.value())?;
+        parcel::events_of(RowKey::read(key.value())?.next_event, row).map(Some)
     }
-}
-
-/// The store's id, or `None` for an empty database.
-fn identify(db: &impl ReadableDatabase) -> Result<Option<u64>> {
-    let transaction = db.begin_read()?;
-    let meta = match transaction.open_table(META) {
-        Ok(meta) => meta,
-        Err(TableError::Storage(error)) => return Err(error.into()),
-        Err(_) if transaction.list_tables()?.next().is_none() => return Ok(None),
-        Err(_) => bail!("it is another program's database: pass another --data-dir"),
-    };
-    let read = |key| meta.get(key)?.map(|it| it.value()).with_context(|| format!("its {key} is missing"));
-    match read("format")? {
-        FORMAT => read("id").map(Some),
-        other => bail!("it has format {other}, and this intentd knows only format {FORMAT}: upgrade intentd"),
-    }
-}
-
-fn initialise(db: &Database) -> Result<u64> {
-    let id = uuid::Uuid::new_v4().as_u64_pair().1;
-    let transaction = db.begin_write()?;
-    {
-        let mut meta = transaction.open_table(META)?;
-        meta.insert("format", FORMAT)?;
-        meta.insert("id", id)?;
-        transaction.open_table(JOURNAL)?;
-        transaction.open_table(STATE)?;
-    }
-    transaction.commit()?;
-    Ok(id)
 }
 
 #[cfg(test)]

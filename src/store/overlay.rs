@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use redb::{ReadOnlyTable, ReadableTable};
 
-use super::keys::Key;
+use super::check::checked;
+use super::keys::{self, Key};
 use super::sieve::Sieve;
+use super::{RowKey, Store};
 
 /// After-images by key. `None` is a deletion.
 pub type Changes = BTreeMap<Key, Image>;
@@ -26,21 +28,35 @@ pub struct Overlay {
     pub frozen: Changes,
     /// The state table as of the last commit. Changes leave the overlay as this is replaced.
     pub table: Arc<StateTable>,
+    /// The row of the last commit.
+    pub last_row: RowKey,
 }
 
 /// A range of keys at one instant. It holds no lock, so a slow reader delays nobody.
 pub struct Snapshot {
     changes: Changes,
     table: Arc<StateTable>,
+    pub last_row: RowKey,
+    pub(super) store_id: u64,
+    /// The table can be read only while this is open.
+    _db: Arc<redb::Database>,
 }
 
 impl Snapshot {
-    pub(super) fn new(overlay: &Overlay, range: Range<Key>) -> Self {
-        let mut changes = Changes::new();
-        for layer in [&overlay.frozen, &overlay.fresh] {
-            changes.extend(layer.range(range.clone()).map(|(key, value)| (key.clone(), value.clone())));
+    pub(super) fn new(store: &Store, range: Range<Key>) -> Self {
+        let overlay = store.overlay.read();
+        let layers = [&overlay.frozen, &overlay.fresh].into_iter().flat_map(|it| it.range(range.clone()));
+        let changes: Vec<_> = layers.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let (table, last_row) = (overlay.table.clone(), overlay.last_row);
+        drop(overlay);
+        // Collecting keeps the last change to each key.
+        Self {
+            changes: changes.into_iter().collect(),
+            table,
+            last_row,
+            store_id: store.id,
+            _db: store.db.clone(),
         }
-        Self { changes, table: overlay.table.clone() }
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -64,8 +80,17 @@ impl Rows<'_> {
     pub(super) fn get<T>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
         match self.layers.iter().find_map(|layer| layer.get(key)) {
             Some(change) => change.as_deref().map(read).transpose(),
-            None => self.table.get(key)?.map(|row| read(row.value())).transpose(),
+            None => self.table.get(key)?.map(|row| read(checked(key, row.value())?)).transpose(),
         }
+    }
+
+    /// Visits all rows but the ids that have expired, which may still be on their way out.
+    pub(super) fn each_in_force(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        let (all, expired) = (keys::everything(), keys::buckets_before(self.progress()?.buckets[1]));
+        let mut visit = |key: &[u8], record: &[u8]| visit(key, record).map(ControlFlow::Continue);
+        [all.start..expired.start, expired.end..all.end]
+            .into_iter()
+            .try_for_each(|it| self.scan(it, &mut visit))
     }
 
     /// Visits the rows in a range, in key order.
@@ -84,12 +109,14 @@ impl Rows<'_> {
             // Of equal keys the first is the minimum, which is the newest.
             let change = layers.iter_mut().filter_map(|layer| layer.peek().copied()).min_by_key(|it| it.0);
             let on_disk = stored.as_ref().map(|(key, value)| (key.value(), Some(value.value())));
+            let is_changed =
+                change.is_some_and(|(key, _)| on_disk.is_none_or(|(other, _)| key.as_slice() <= other));
             let change = change.map(|(key, value)| (key.as_slice(), value.as_deref()));
-            let Some((key, value)) = change.into_iter().chain(on_disk).min_by_key(|it| it.0) else {
+            let Some((key, value)) = (if is_changed { change } else { on_disk }) else {
                 return Ok(());
             };
             if let Some(value) = value
-                && visit(key, value)?.is_break()
+                && visit(key, if is_changed { value } else { checked(key, value)? })?.is_break()
             {
                 return Ok(());
             }

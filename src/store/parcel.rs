@@ -5,13 +5,12 @@ use anyhow::{Context, Result};
 use bytes::{BufMut, Bytes};
 use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
 
+use super::DAMAGED;
 use super::keys::Key;
 use super::overlay::{Changes, Image};
 
 /// The length that stands for a deleted value.
 const DELETED: u32 = u32::MAX;
-
-const DAMAGED: &str = "a journal row is damaged";
 
 /// An event, ready to be published.
 #[derive(Clone, Debug)]

@@ -3,22 +3,21 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{self, Shelf};
-use super::{Batch, Chore, Rows};
+use super::{Batch, Chore, DAMAGED, Rows};
 use crate::mind::goal::Goal;
 use crate::mind::hobby::Hobby;
 use crate::mind::terms::UserId;
 use crate::mind::{Head, Outcome, PartWriter, State};
 use crate::time::{Span, Timestamp};
 
-const DAMAGED: &str = "a record in the store is damaged";
-
 /// Where the daemon stands. It is part of every commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Progress {
     pub cursor: Cursor,
     pub epoch: Epoch,
@@ -26,6 +25,8 @@ pub struct Progress {
     pub published: Published,
     /// The time never goes back past this, whatever the wall clock does.
     pub clock: Timestamp,
+    /// Nor does the time at which a percept counts as received, whatever the broker's clock does.
+    pub received: Timestamp,
     /// When the current bucket of remembered ids began, and when the one before it did.
     pub buckets: [Timestamp; 2],
     /// While minds are being told of a new epoch or policy, the first user who is yet to be.
@@ -36,6 +37,8 @@ pub struct Progress {
     pub chores: [Range<u64>; Chore::QUEUES],
     /// The reset of the last erasure. No event before it may be published a second time.
     pub erased_before: u64,
+    /// It was made from a backup, and has yet to begin the new epoch that this calls for.
+    pub restored: bool,
 }
 
 /// The last message of the percept stream that took effect.
@@ -103,6 +106,7 @@ impl Rows<'_> {
             }
             Ok(ControlFlow::Continue(()))
         })?;
+        ensure!(state.goals().len() as u64 == state.head.open_goals(), DAMAGED);
         Ok(state)
     }
 
@@ -124,7 +128,7 @@ impl Rows<'_> {
     ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         self.scan(range, |key, _| {
-            found.push(read(key).context("a key in the store is damaged")?);
+            found.push(read(key).context(DAMAGED)?);
             Ok(if found.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
         Ok(found)
@@ -212,6 +216,15 @@ impl Batch {
         outcome.discarded.iter().for_each(|place| self.delete(keys::file(user, *place)));
         for hobby in &outcome.hobbies {
             self.put(keys::named(user, Shelf::Hobby, &hobby.hobby_id), hobby)?;
+        }
+        Ok(())
+    }
+
+    /// Lists a user of whom nothing is stored as one who has missed every epoch.
+    pub fn introduce(&mut self, user: &UserId) -> Result<()> {
+        if self.read(|rows| rows.head(user))?.is_none() {
+            self.put(keys::head(user), &Head { version: 1, ..Head::default() })?;
+            self.put(keys::user(user), &())?;
         }
         Ok(())
     }

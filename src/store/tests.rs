@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::file::FORMAT;
 use super::keys::Key;
 use super::records::decode;
 use super::*;
@@ -55,7 +56,7 @@ fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
             }
             assert_eq!(batch.read(content), model, "seed {seed}");
             let all = Key::from_slice(b"a")..Key::from_slice(b"b");
-            assert_eq!(content(Snapshot::new(&store.overlay.read(), all).rows()), committed, "seed {seed}");
+            assert_eq!(content(Snapshot::new(&store, all).rows()), committed, "seed {seed}");
             if random.usize(..10) == 0 {
                 drop((store, journal, batch));
                 (store, journal, batch) = open(dir.path());

@@ -26,6 +26,11 @@ impl Timestamp {
         Self(Utc::now().timestamp_millis())
     }
 
+    /// Such as `20270104T093000.004Z`.
+    pub fn for_file_name(self) -> String {
+        self.to_string().replace(['-', ':'], "")
+    }
+
     pub const fn from_millis(millis: i64) -> Self {
         Self(millis)
     }

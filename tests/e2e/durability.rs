@@ -1,7 +1,6 @@
 //! A percept takes effect once, an answered command lasts, and each event is stored once and in order.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use async_nats::jetstream::stream;
@@ -9,6 +8,7 @@ use intentd::time::{Span, Timestamp};
 use serde_json::{Value, json};
 
 use crate::names;
+use crate::support::load::Load;
 use crate::support::*;
 
 const USERS: usize = 23;
@@ -29,7 +29,7 @@ async fn load(api: &Api, numbers: std::ops::Range<usize>) {
 }
 
 /// Each user's events count from 1 in each epoch, and a later epoch begins with a reset.
-fn assert_gapless(events: &[Value]) {
+pub fn assert_gapless(events: &[Value]) {
     let mut last: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
     for event in events.iter().filter(|event| event["source"] == "intentd") {
         let now = (event["epoch"].as_u64().unwrap(), event["userseq"].as_u64().unwrap());
@@ -61,37 +61,25 @@ async fn assert_exactly_once(api: &Api, count: usize) {
     }
 }
 
-fn copy(from: &Path, to: &Path) {
-    _ = std::fs::remove_dir_all(to);
-    assert!(std::process::Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
-}
-
+/// `KILLS` says how many.
 #[tokio::test]
 async fn sigkill_under_load_loses_doubles_and_reorders_nothing() {
+    let kills = std::env::var("KILLS").map_or(12, |kills| kills.parse().unwrap());
     // Small budgets, so that kills also fall into checkpoints, trimming and the loading of minds.
     let mut rig =
-        Rig::start(&["STORE__CHECKPOINT_MIB=1", "STORE__MINDS_MIB=1", "STORE__KEEP_PUBLISHED=1ms"]).await;
-    let (mut random, mut sent, mut interrupted) = (fastrand::Rng::with_seed(1), 0, 0);
-    for round in 0..12 {
-        load(&rig, sent..sent + 1000).await;
-        sent += 1000;
+        Rig::start(&["STORE__CHECKPOINT_MIB=0.2", "STORE__MINDS_MIB=0.3", "STORE__KEEP_PUBLISHED=1ms"]).await;
+    let (load, mut random) = (Load::start(&rig, 24), fastrand::Rng::with_seed(1));
+    for round in 0..kills {
         // Some kills come during recovery.
         if round % 4 != 3 {
-            rig.ready().await;
-            let answered =
-                rig.command("c", "user", "goal.create", json!({"goal_id": round, "title": "t"})).await;
-            assert_eq!(answered["created"], true);
-            load(&rig, sent..sent + 500).await;
-            sent += 500;
-            let status = rig.status().await.unwrap_or_default();
-            interrupted += usize::from(status["percept_lag"] != 0 || status["outbox_pending"] != 0);
+            load.advance(100).await;
         }
         tokio::time::sleep(Duration::from_millis(random.u64(..30))).await;
         rig.respawn();
     }
-    assert!(interrupted > 0, "no kill found the daemon at work");
-    assert_exactly_once(&rig, sent).await;
-    assert_eq!(rig.query("c", "goal.list", json!({})).await["goals"].as_array().unwrap().len(), 9);
+    println!("{kills} kills, {} percepts and commands", load.check().await);
+    rig.stop().await;
+    assert!(rig.offline(&["verify"]).0);
 }
 
 #[tokio::test]

@@ -141,7 +141,7 @@ async fn maintenance_is_pursued_and_is_never_the_focus() {
     );
 }
 
-fn python(rig: &Rig, script: &str) -> Command {
+pub fn python(rig: &Rig, script: &str) -> Command {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let python = root.join(".venv/bin/python");
     assert!(python.exists(), "the examples need nats-py: run make test, which installs it");

@@ -1,6 +1,7 @@
 //! The real binary against a real nats-server, which each test starts on a port of its own.
 
 mod advisor;
+mod backup;
 mod cli;
 mod cli_operations;
 mod cli_output;
@@ -13,10 +14,13 @@ mod durability;
 mod erasure;
 mod examples;
 mod limits;
+mod faults;
 mod mcp;
 mod motivation;
+mod overload;
 mod permissions;
 mod policy;
+mod retention;
 mod saved_files;
 mod schemas;
 #[path = "../support/mod.rs"]

@@ -2,6 +2,9 @@
 //! The tests and the benchmark both use this, and neither uses all of it.
 #![allow(dead_code)]
 
+pub mod ledger;
+pub mod load;
+
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -289,6 +292,13 @@ impl Rig {
         self.ready().await;
     }
 
+    /// Runs a command on the data folder. Returns whether it succeeded, and all that it printed.
+    pub fn offline(&self, args: &[&str]) -> (bool, String) {
+        let output =
+            intentd().args(args).arg("--data-dir").arg(self.dir.path().join("data")).output().unwrap();
+        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
     pub fn store_file(&self) -> PathBuf {
         self.dir.path().join("data/intentd.redb")
     }
@@ -300,6 +310,12 @@ impl std::ops::Deref for Rig {
     fn deref(&self) -> &Api {
         &self.api
     }
+}
+
+/// Replaces a folder with a copy of another.
+pub fn copy(from: &Path, to: &Path) {
+    _ = std::fs::remove_dir_all(to);
+    assert!(Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
 }
 
 /// A user's request for one goal.

@@ -1,0 +1,50 @@
+//! The commands that work on a store's file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::HumanBytes;
+
+use super::commands::DataDir;
+use crate::offline::{self, Census};
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct Restore {
+    /// A file that `intentd admin backup` wrote
+    pub backup: PathBuf,
+    #[command(flatten)]
+    pub store: DataDir,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A backup [default: the store in the data folder]
+    pub backup: Option<PathBuf>,
+    #[command(flatten)]
+    pub store: DataDir,
+}
+
+pub fn compact(settings: &Settings) -> Result<()> {
+    let (before, after) = offline::compact(settings)?;
+    println!("The store went from {} to {}.", HumanBytes(before), HumanBytes(after));
+    Ok(())
+}
+
+pub fn verify(settings: &Settings, backup: Option<&Path>) -> Result<()> {
+    println!("It is sound, and holds {}.", contents(&offline::verify(settings, backup)?));
+    Ok(())
+}
+
+pub fn restore(settings: &Settings, backup: &Path) -> Result<()> {
+    let (census, replaced) = offline::restore(settings, backup)?;
+    println!("Restored {}. The daemon will begin a new epoch, and catch up.", contents(&census));
+    replaced.iter().for_each(|path| println!("The store that was there is now {}.", path.display()));
+    Ok(())
+}
+
+pub fn contents(census: &Census) -> String {
+    let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    format!("{} with {}", count(census.users, "user"), count(census.goals, "goal"))
+}
