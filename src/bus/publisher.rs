@@ -85,7 +85,12 @@ impl Publisher {
                 }
                 next = number + 1;
                 run_bytes += letter.body.len();
-                if next == parcel.numbers.end || (next - first) % RUN_EVENTS == 0 || run_bytes >= RUN_BYTES {
+                // The first is acknowledged too, so that a refusal shows its own cause and not a broken chain.
+                if number == from.event + 1
+                    || next == parcel.numbers.end
+                    || (next - first) % RUN_EVENTS == 0
+                    || run_bytes >= RUN_BYTES
+                {
                     let acknowledgement =
                         self.link.jetstream.publish_with_headers(subject, headers, letter.body).await?;
                     runs.send((number, acknowledgement))

@@ -106,7 +106,7 @@ async fn the_stores_of_earlier_versions_open_whole() {
         let packed = std::fs::read(fixture.join("intentd.redb.lz4")).unwrap();
         std::fs::write(
             dir.path().join("intentd.redb"),
-            lz4_flex::decompress_size_prepended(&packed).unwrap(),
+            lz4_flex::block::decompress_size_prepended(&packed).unwrap(),
         )
         .unwrap();
         let then: Value =
@@ -159,7 +159,7 @@ async fn write_fixture(dir: &Path) {
         "sam",
         "user",
         "goal.create",
-        json!({"title": "Journalled", "request_id": 1, "recurrence": {"every": "week"}}),
+        json!({"title": "Journalled", "request_id": 1, "recurrence": "weekly"}),
     )
     .await;
     rig.publish("sam", intent("journalled", "Renew my passport")).await;
@@ -169,6 +169,6 @@ async fn write_fixture(dir: &Path) {
     let export = json!({"at": now.millis(), "records": export(&rig.dir.path().join("data"), now)});
     std::fs::create_dir_all(dir).unwrap();
     std::fs::write(dir.join("export.json"), export.to_string()).unwrap();
-    let packed = lz4_flex::compress_prepend_size(&std::fs::read(rig.store_file()).unwrap());
+    let packed = lz4_flex::block::compress_prepend_size(&std::fs::read(rig.store_file()).unwrap());
     std::fs::write(dir.join("intentd.redb.lz4"), packed).unwrap();
 }
