@@ -43,11 +43,12 @@ bench: broker
 	scripts/install postgresql
 	cargo bench --locked --bench daemon -- $(ARGS)
 
-# Runs each target for FUZZ_SECONDS, and stops at the first fault. Needs a C++ compiler, for libFuzzer.
+# Runs each target for FUZZ_SECONDS, and stops at the first fault.
 FUZZ_SECONDS ?= 300
 FUZZ_TARGETS ?= percept request rule predicate
 fuzz:
 	@scripts/install python
+	@scripts/install c++
 	@command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
 	cp Cargo.lock fuzz/
 	python3 fuzz/seed.py
