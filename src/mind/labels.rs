@@ -3,10 +3,16 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use caseless::Caseless;
+use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::terms::Text;
+
+/// Up to so many labels are compared one by one. For more, that would grow with the square.
+const FEW: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -32,7 +38,12 @@ impl Labels {
 
     /// These labels, and those of `more` that are new.
     pub fn with(&self, more: &[Text]) -> Self {
-        if more.iter().all(|label| self.has(label)) {
+        if more.len() > FEW && **self != *more {
+            let mut known = self.keys();
+            let new = more.iter().filter(|label| !label.is_empty() && known.insert(key(label)));
+            return Self(self.iter().chain(new).cloned().collect());
+        }
+        if **self == *more || more.iter().all(|label| self.has(label)) {
             return self.clone();
         }
         let mut all = self.0.to_vec();
@@ -42,6 +53,18 @@ impl Labels {
             }
         }
         Self(all.into())
+    }
+
+    /// The first of these that `other` has too.
+    pub fn shared_with(&self, other: &Self) -> Option<&Text> {
+        match (self.len() > FEW).then(|| other.keys()) {
+            Some(keys) => self.iter().find(|label| keys.contains(&key(label))),
+            None => self.iter().find(|label| other.has(label)),
+        }
+    }
+
+    fn keys(&self) -> HashSet<(bool, String)> {
+        self.iter().map(|label| key(label)).collect()
     }
 }
 
@@ -56,4 +79,42 @@ impl Deref for Labels {
 pub fn same_label(a: &str, b: &str) -> bool {
     a.eq_ignore_ascii_case(b)
         || !a.is_ascii() && !b.is_ascii() && caseless::canonical_caseless_match_str(a, b)
+}
+
+/// Equal exactly where [`same_label`] holds.
+fn key(label: &str) -> (bool, String) {
+    match label.is_ascii() {
+        true => (true, label.to_ascii_lowercase()),
+        false => (false, label.nfd().default_case_fold().nfd().collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_labels_are_compared_like_few() {
+        let all = [
+            "Car",
+            "CAR",
+            "Café",
+            "CAFE\u{301}",
+            "cafe",
+            "",
+            "Straße",
+            "strasse",
+            "ΟΔΟΣ",
+            "οδος",
+            "a",
+            "b",
+            "c",
+        ];
+        let all = all.map(Text::from);
+        let one_by_one = all.chunks(1).fold(Labels::default(), |labels, one| labels.with(one));
+        assert_eq!((Labels::new(&all), one_by_one.len()), (one_by_one.clone(), 9));
+        for (other, shared) in [("cafÉ", Some("Café")), ("B", Some("b")), ("van", None)] {
+            assert_eq!(one_by_one.shared_with(&Labels::new(&[other.into()])).map(|it| &**it), shared);
+        }
+    }
 }

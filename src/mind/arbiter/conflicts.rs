@@ -24,7 +24,7 @@ impl<'a> Lens<'a> {
         } else if linked(Tie::ChildOf) {
             return None;
         }
-        let shared = a.details.resources.iter().find(|resource| b.details.resources.has(resource));
+        let shared = a.details.resources.shared_with(&b.details.resources);
         if let Some(resource) = shared.filter(|_| !a.window.is_disjoint_from(b.window)) {
             return Some(format!(" over {}", quoted(resource)));
         }

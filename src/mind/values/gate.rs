@@ -170,11 +170,10 @@ impl Turn<'_> {
         let context =
             Context { goal: Some((&goal.id, gate.edition)), lineage: &gate.lineage, alert, stored_as: None };
         let verdict = judge.decide(&item, &findings, &context).into();
-        let is_stated =
-            |area: &&Text| matter.details.life_areas.has(area) || matter.inherited_areas.has(area);
-        let found: Vec<Text> = item.life_areas.iter().filter(|area| !is_stated(area)).cloned().collect();
+        // The areas that are stated come first.
+        let found = &item.life_areas[matter.details.life_areas.with(&matter.inherited_areas).len()..];
 
-        let gate = Gate { verdict, life_areas: Labels::new(&found), ..gate };
+        let gate = Gate { verdict, life_areas: Labels::new(found), ..gate };
         if gate != *goal.gate {
             goal.gate = gate.into();
         }
