@@ -1,4 +1,4 @@
-.PHONY: fuzz run advisor test test-models lint bench schemas broker
+.PHONY: soak fuzz run advisor test test-models lint bench schemas broker
 
 VENV := .venv/installed
 CHAT_MODEL ?= $(CURDIR)/target/SmolLM2-135M-Instruct.gguf
@@ -14,6 +14,7 @@ advisor:
 
 test: broker $(VENV)
 	@scripts/install chromium
+	@scripts/nats-2.10
 	cargo test --locked
 
 # Needs llama.cpp's llama-server on the PATH, and downloads two small models.
@@ -38,10 +39,17 @@ lint: $(VENV) node_modules/.package-lock.json
 	npm run --silent lint
 	.venv/bin/shellcheck .ci/run scripts/*
 
-# ARGS choose among the parts: drain latency consolidation queries policy operations large million disk.
+# ARGS choose among the parts: drain latency consolidation queries policy operations interfaces large million disk cluster.
 bench: broker
 	scripts/install postgresql
+	scripts/nats-2.10
 	cargo bench --locked --bench daemon -- $(ARGS)
+
+# The long runs, in about half an hour: the simulation, kills under load, and steady load with short retention.
+soak: broker
+	SEEDS=0..10000 cargo test --release --locked --test simulation -- --nocapture nothing_is_lost
+	KILLS=200 cargo test --release --locked --test e2e -- --nocapture sigkill
+	cargo bench --locked --bench daemon -- soak
 
 # Runs each target for FUZZ_SECONDS, and stops at the first fault.
 FUZZ_SECONDS ?= 300

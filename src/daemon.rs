@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
@@ -37,11 +37,24 @@ struct Parts {
 
 pub async fn serve(settings: &Settings) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = signal(SignalKind::hangup())?;
+    let hangup = signal(SignalKind::hangup())?;
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    match &settings.cluster.node {
+        Some(name) => crate::cluster::serve(name, settings, hangup, stop).await,
+        None => serve_alone(settings, hangup, stop).await,
+    }
+}
+
+async fn serve_alone(settings: &Settings, mut hangup: Signal, stop: impl Future) -> Result<()> {
     let rules = Arc::new(settings.rules().context("the policy is wrong")?);
     let store = Store::open(&settings.store.data_dir()?, settings.store.cache_mib.bytes())?;
     let (clock, seed) = (Arc::new(Instant::now()), uuid::Uuid::new_v4().as_u128());
-    let (engine, machine) = Engine::new(store, &settings.store, rules, clock, seed)?;
+    let (engine, machine) = Engine::new(store.into(), &settings.store, rules, clock, seed)?;
     let mut writer_end = machine.spawn()?;
     let health = crate::http::serve(settings)?;
     let mut parts = Parts::default();
@@ -59,8 +72,7 @@ pub async fn serve(settings: &Settings) -> Result<()> {
             let error = end.ok().and_then(Result::err).unwrap_or_else(|| anyhow!("the writer ended"));
             return Err(error.context("the store failed; nothing that was acknowledged is lost, so make room on the disk or mend the cause, and start again"));
         }
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        _ = stop => Ok(()),
     };
     health.set_ready(None);
     if result.is_ok() {
@@ -101,13 +113,11 @@ impl Parts {
             let intake =
                 Intake::prepare(Link::wait_for(nats, "intentd percepts").await?, engine.clone()).await?;
             engine.start_timers();
+            let percepts_before = engine.position().percepts;
             let publisher = self.publisher.insert(tokio::spawn(publisher.run()));
             let intake = self.intake.insert(tokio::spawn(intake.run()));
-            let desk = EngineDesk {
-                link: requests.clone(),
-                engine: engine.clone(),
-                settings: settings.clone().into(),
-            };
+            let desk =
+                EngineDesk::new(requests.clone(), engine.clone(), settings.clone().into(), percepts_before);
             let service = self.service.insert(Service::subscribe(requests.clone(), desk).await?);
             let janitor = Janitor { link: requests.clone(), engine: engine.clone() };
             let consultant = Consultant {
@@ -122,7 +132,7 @@ impl Parts {
                 end = intake => end?,
                 never = gauges::keep(&requests, || vec![engine.clone()]) => Ok(never),
                 never = retention::keep(&requests, &settings.streams, async || Some(engine.position().cursor)) => Ok(never),
-                end = janitor.run() => end,
+                end = janitor.run(|| async { Ok(()) }) => end,
                 end = consultant.run() => end,
                 () = service.run() => Err(anyhow!("the broker closed the service's connection")),
             }

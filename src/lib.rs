@@ -6,6 +6,7 @@ pub mod advisor;
 pub mod api;
 pub mod bus;
 pub mod cli;
+pub mod cluster;
 mod console;
 pub mod daemon;
 pub mod engine;

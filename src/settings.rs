@@ -28,6 +28,7 @@ pub struct Settings {
     pub nats: Nats,
     pub store: Store,
     pub streams: Streams,
+    pub cluster: Cluster,
     pub http: Http,
     pub log: Log,
     pub limits: Limits,
@@ -80,6 +81,16 @@ impl Mebibytes {
     pub fn bytes(self) -> usize {
         (self.0 * f64::from(1 << 20)) as usize
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    pub node: Option<String>,
+    pub partitions: std::num::NonZeroU8,
+    pub replicas: Option<usize>,
+    pub lease: Span,
+    pub snapshot_mib: Mebibytes,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -174,6 +185,13 @@ impl Settings {
         for (name, size) in [("cache", cache_mib), ("minds", minds_mib), ("checkpoint", checkpoint_mib)] {
             ensure!((0.0..1e9).contains(&size.0), "store.{name}_mib must be from 0 to a billion");
         }
+        let Cluster { node, replicas, lease, snapshot_mib, .. } = &self.cluster;
+        let is_name =
+            |name: &String| (1..=253).contains(&name.len()) && name.bytes().all(|it| it.is_ascii_graphic());
+        ensure!(node.iter().all(is_name), "cluster.node must be 1 to 253 ASCII characters, with no space");
+        ensure!(replicas.is_none_or(|it| (1..=5).contains(&it)), "cluster.replicas must be from 1 to 5");
+        ensure!(*lease >= Span::seconds(1), "cluster.lease must be at least 1s");
+        ensure!(snapshot_mib.bytes() > 0, "cluster.snapshot_mib must be more than 0");
         ensure!(checkpoint_mib.bytes() > 0, "store.checkpoint_mib must be more than 0");
         ensure!(
             self.attention.weights.values().all(|it| (0.0..1e6).contains(it)),
@@ -235,6 +253,13 @@ impl TryFrom<String> for HttpAddress {
 }
 
 impl Store {
+    /// For one partition of a cluster, whose replicated journal keeps the events.
+    pub fn share_of_one_in(&self, partitions: f64) -> Self {
+        let [cache_mib, minds_mib, checkpoint_mib] =
+            [self.cache_mib, self.minds_mib, self.checkpoint_mib].map(|size| Mebibytes(size.0 / partitions));
+        Self { cache_mib, minds_mib, checkpoint_mib, keep_published: Span::millis(1), ..self.clone() }
+    }
+
     pub fn backup_dir(&self) -> anyhow::Result<PathBuf> {
         self.backup_dir.clone().map_or_else(|| Ok(self.data_dir()?.join("backups")), Ok)
     }

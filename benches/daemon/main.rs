@@ -1,10 +1,14 @@
 //! Measures the release binary on default settings, beside its baselines, and prints each figure
 //! with its target. Arguments choose among the parts `drain`, `latency`, `consolidation`, `queries`,
-//! `policy`, `operations`, `large`, `million` and `disk`. `SEED` repeats a run.
+//! `policy`, `operations`, `interfaces`, `large`, `million`, `disk` and `cluster`. The part `soak` runs only
+//! when it is named. `SEED` repeats a run.
 
 mod bus;
+mod cluster;
+mod interfaces;
 mod operations;
 mod postgres;
+mod soak;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod workload;
@@ -22,7 +26,7 @@ use serde_json::json;
 
 use self::bus::{fill, percept_to_event, request_rate, round_trips};
 use self::postgres::Postgres;
-use self::support::{Rig, intentd};
+use self::support::Rig;
 use self::workload::{Percept, Workload};
 
 #[global_allocator]
@@ -81,6 +85,15 @@ async fn main() {
     }
     if wanted("disk") {
         disk(seed).await;
+    }
+    if wanted("interfaces") {
+        interfaces::run(seed).await;
+    }
+    if wanted("cluster") {
+        cluster::run(seed).await;
+    }
+    if chosen.iter().any(|name| name == "soak") {
+        soak::run(seed).await;
     }
 }
 
@@ -260,16 +273,6 @@ async fn one_large_user(seed: u64) {
             "percepts/s",
             Target::None,
         );
-        for noun in ["intention", "goal"] {
-            let run = |_| {
-                let start = Instant::now();
-                let output = intentd().args([noun, "list", "-u", "u_0", "-s", &rig.broker.url()]).output();
-                assert!(output.unwrap().status.success());
-                start.elapsed()
-            };
-            let median = bus::Timings::new((0..11).map(run).collect()).quantile(0.5);
-            report(&format!("  intentd {noun} list"), median, "ms", Target::AtMost(30.0));
-        }
     }
     report(
         "A percept's cost with 10,000 goals against 10",
@@ -283,28 +286,15 @@ async fn a_million_goals(seed: u64) {
     let (mut rig, mut workload) = populated(seed, 100_000, 10, &[]).await;
     let rate = drain(&mut rig, &workload.take(BACKLOG)).await;
     report("Draining 100,000 users with a million goals", rate, "percepts/s", Target::None);
-    // These two figures come from /proc, which is Linux's.
-    let proc =
-        |rig: &Rig, file| std::fs::read_to_string(format!("/proc/{}/{file}", rig.daemon.child.id())).ok();
-    let number = |text: &str, at| text.split_whitespace().nth(at).unwrap().parse::<f64>().unwrap();
-    if let Some(status) = proc(&rig, "status") {
-        report(
-            "  peak resident memory",
-            number(status.split_once("VmHWM:").unwrap().1, 0) / 1024.0,
-            "MiB",
-            Target::AtMost(512.0),
-        );
-    }
+    report("  peak resident memory", rig.daemon.memory_mib("VmHWM"), "MiB", Target::AtMost(512.0));
     let start = Instant::now();
     rig.restart().await;
     report("  ready after kill -9", start.elapsed().as_secs_f64(), "s", Target::AtMost(1.0));
     // Consolidating the minds that changed, and the checkpoint after that, are no part of being idle.
     tokio::time::sleep(Duration::from_secs(200)).await;
-    let ticks = |rig: &Rig| proc(rig, "stat").map(|stat| number(&stat, 13) + number(&stat, 14));
-    if let Some(before) = ticks(&rig) {
-        tokio::time::sleep(Duration::from_secs(20)).await;
-        report("  idle", (ticks(&rig).unwrap() - before) / 20.0, "% of a core", Target::AtMost(1.0));
-    }
+    let before = rig.daemon.cpu_seconds();
+    tokio::time::sleep(Duration::from_secs(20)).await;
+    report("  idle", 100.0 * (rig.daemon.cpu_seconds() - before) / 20.0, "% of a core", Target::AtMost(1.0));
 }
 
 /// The one part with a setting of its own, which only shortens the wait for the journal's trimming.

@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::mind::page::Items;
 use crate::mind::terms::{Id, Object, UserId};
+use crate::mind::values::policy::Policy;
 use crate::time::Timestamp;
 
 pub enum Admin {
     Status(GetStatus),
+    Cluster(GetCluster),
     Users(ListUsers),
     Reload(Reload),
     Backup(Backup),
@@ -20,12 +22,13 @@ pub enum Admin {
 #[serde(deny_unknown_fields)]
 pub struct GetStatus {}
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub ready: bool,
-    pub version: &'static str,
+    pub version: String,
     pub epoch: u64,
-    /// Percepts from the stream that were committed since the start, whatever their outcome.
+    /// Percepts from the stream that were committed since the start, whatever their outcome. A cluster
+    /// counts from its founding.
     pub percepts_processed: u64,
     /// Percepts that were in the stream when this request arrived, and are not yet committed.
     pub percept_lag: u64,
@@ -33,10 +36,43 @@ pub struct Status {
     pub outbox_pending: u64,
     /// Erasures and ephemeral percepts whose messages have yet to leave the streams.
     pub deletions_pending: u64,
-    pub minds_in_memory: usize,
+    pub minds_in_memory: u64,
+    /// Only in a cluster. There `ready` means that all of them are being served, and the counts cover those that are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partitions: Option<usize>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetCluster {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cluster {
+    pub members: Vec<NodeStatus>,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct NodeStatus {
+    pub node: String,
+    /// How many it holds.
+    pub partitions: usize,
+    /// It is the one that publishes the events of all.
+    pub publishes: bool,
+}
+
+/// The counts are those of `admin.status`, and null while the partition is not being served.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct PartitionStatus {
+    pub partition: usize,
+    pub node: Option<String>,
+    pub serving: bool,
+    pub percepts_processed: Option<u64>,
+    pub percept_lag: Option<u64>,
+    pub outbox_pending: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListUsers {
     /// The default is 1,000.
@@ -52,7 +88,7 @@ pub struct Users {
     pub next_cursor: Option<String>,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct User {
     pub user_id: UserId,
     pub open_goals: u64,
@@ -71,6 +107,12 @@ pub struct Reloaded {
     pub changed: bool,
     pub rails: usize,
     pub defaults: usize,
+}
+
+impl Reloaded {
+    pub fn new(policy: &Policy, changed: bool) -> Self {
+        Self { changed, rails: policy.rails.len(), defaults: policy.defaults.len() }
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -19,6 +19,11 @@ pub struct Arrival {
 }
 
 impl Arrival {
+    /// Whose percept it is, by the end of its subject.
+    pub fn user_of(address: &str) -> UserId {
+        address.split('.').next().and_then(UserId::new).unwrap_or_else(UserId::nobody)
+    }
+
     /// `address` is the end of the subject: `<user>` or `<user>.<source>`.
     pub fn read(
         address: &str,
@@ -59,7 +64,7 @@ impl Arrival {
             Err(_) => Percept::salvage_id(body, limits).or_else(|| Id::new(&format!("stream:{stream_seq}"))),
         };
         let cause = id.map(|id| Cause::new(id, traceparent)).unwrap_or_default();
-        Self { user: user.unwrap_or_else(UserId::nobody), cause, stream_seq, message, percept }
+        Self { user: Self::user_of(address), cause, stream_seq, message, percept }
     }
 
     /// Lets the percept take effect, or says why it cannot. Also returns a word for what it did.

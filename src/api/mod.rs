@@ -137,6 +137,7 @@ pub const OPERATIONS: &[Operation] = &[
     command::<Erase>("user.erase", "Remove all that is held about the user.").for_the_user_only(),
 
     admin::<admin::GetStatus, admin::Status>("status", "Show whether the daemon is ready and keeping up.", |body| read(body).map(Admin::Status)),
+    admin::<admin::GetCluster, admin::Cluster>("cluster", "Show which node holds each partition, and how far behind it is.", |body| read(body).map(Admin::Cluster)),
     admin::<admin::ListUsers, admin::Users>("users", "List the users of whom anything is stored.", |body| read(body).map(Admin::Users)),
     admin::<admin::Reload, admin::Reloaded>("reload", "Read the policy's files again.", |body| read(body).map(Admin::Reload)),
     admin::<admin::Backup, admin::BackedUp>("backup", "Write a copy of the store, without pausing.", |body| read(body).map(Admin::Backup)),

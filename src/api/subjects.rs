@@ -39,7 +39,12 @@ impl Subjects {
 
     /// The stream that holds the subjects of this kind, such as `INTENT_EVENTS` for `event`.
     pub fn stream(&self, kind: &str) -> String {
-        format!("{}_{kind}s", self.0).to_uppercase()
+        self.name(&format!("{kind}s"))
+    }
+
+    /// The name of anything else that the broker holds for us, such as `INTENT_CLUSTER`.
+    pub fn name(&self, what: &str) -> String {
+        format!("{}_{what}", self.0).to_uppercase()
     }
 
     pub fn operation(&self, operation: &Operation, user: &str, actor: &str) -> String {

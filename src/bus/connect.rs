@@ -98,7 +98,7 @@ impl Link {
     }
 
     /// Ends when the connection is next lost. Whatever was known about the broker may be stale then.
-    pub(super) fn lost(&self) -> impl Future<Output = anyhow::Error> + use<> {
+    pub fn lost(&self) -> impl Future<Output = anyhow::Error> + use<> {
         let mut losses = self.losses.clone();
         losses.mark_unchanged();
         async move {

@@ -15,6 +15,7 @@ use crate::api::admin::{Admin, BackedUp, Reloaded, Status};
 use crate::api::{Call, Order, Reply, Request};
 use crate::engine::Engine;
 use crate::mind::refusal::{Code, Refusal};
+use crate::mind::values::policy::Policy;
 use crate::settings::Settings;
 use crate::store::Chore;
 
@@ -22,24 +23,34 @@ use crate::store::Chore;
 const ERASURE_WAIT: Duration = Duration::from_millis(1500);
 
 pub struct EngineDesk {
-    pub link: Link,
-    pub engine: Engine,
-    pub settings: Arc<Settings>,
+    link: Link,
+    engine: Engine,
+    settings: Arc<Settings>,
+    /// The store's count of percepts that `admin.status` counts from.
+    percepts_before: u64,
 }
 
-/// Reads the policy's files again. If they are wrong, the policy stays as it was.
-pub fn reload(engine: &Engine, settings: &Settings) -> Result<Reloaded, Refusal> {
-    let policy = settings.rules().map(|rules| rules.policy).map_err(|error| {
+/// Reads the policy's files as they are now.
+pub fn read_policy(settings: &Settings) -> Result<Arc<Policy>, Refusal> {
+    settings.rules().map(|rules| rules.policy).map_err(|error| {
         tracing::error!("the policy stays as it was: {error:#}");
         Code::Invalid.because(format!("the policy stays as it was: {error:#}"))
-    })?;
-    let (rails, defaults, changed) = (policy.rails.len(), policy.defaults.len(), engine.set_policy(policy));
+    })
+}
+
+pub fn reload(engine: &Engine, settings: &Settings) -> Result<Reloaded, Refusal> {
+    let policy = read_policy(settings)?;
+    let reloaded @ Reloaded { changed, rails, defaults } =
+        Reloaded::new(&policy, engine.set_policy(policy.clone()));
     tracing::info!(changed, rails, defaults, "read the policy");
-    Ok(Reloaded { changed, rails, defaults })
+    Ok(reloaded)
 }
 
 /// Has `write` make a backup at the path that it is given. One is made at a time.
-pub async fn back_up(settings: &Settings, write: impl AsyncFnOnce(PathBuf) -> Result<()>) -> Result<Reply> {
+pub async fn back_up<F: Future<Output = Result<()>>>(
+    settings: &Settings,
+    write: impl FnOnce(PathBuf) -> F,
+) -> Result<Reply> {
     static UNDER_WAY: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _only = UNDER_WAY.try_lock().map_err(|_| Code::Conflict.because("another backup is under way"))?;
     let name = format!("intentd-{}.redb", crate::time::Timestamp::now().for_file_name());
@@ -68,6 +79,10 @@ impl Desk for EngineDesk {
 }
 
 impl EngineDesk {
+    pub fn new(link: Link, engine: Engine, settings: Arc<Settings>, percepts_before: u64) -> Self {
+        Self { link, engine, settings, percepts_before }
+    }
+
     fn read(
         &self,
         share: &Arc<Share>,
@@ -84,10 +99,14 @@ impl EngineDesk {
         let (engine, room) = (self.engine.clone(), self.link.room());
         match admin {
             Admin::Status(_) => self.status().await,
+            Admin::Cluster(_) => Err(Code::Conflict
+                .because("this daemon runs alone: a cluster's nodes are started with --node")
+                .into()),
             Admin::Users(request) => spawn_blocking(move || engine.users(&request, room)).await?,
             Admin::Reload(_) => Ok(Reply::new(reload(&engine, &self.settings), None)),
             Admin::Backup(_) => {
-                let write = async |path: PathBuf| spawn_blocking(move || engine.back_up(&path)).await?;
+                let write =
+                    |path: PathBuf| async { spawn_blocking(move || engine.back_up(&path).map(drop)).await? };
                 back_up(&self.settings, write).await
             }
             Admin::Rejected(request) => self.link.list_rejected(request).await,
@@ -102,7 +121,7 @@ impl EngineDesk {
         }
         // Waiting here keeps the erasure in its place among the client's commands.
         if let Some(through) = &mut order.erases_through {
-            *through = self.link.last_percept().await?.nanos;
+            *through = self.link.last("percept").await?.nanos;
         }
         let (engine, erases) = (self.engine.clone(), order.erases_through.is_some());
         let reply = engine.order(order);
@@ -119,17 +138,18 @@ impl EngineDesk {
 
     async fn status(&self) -> Result<Reply> {
         // In this order, no lag and no pending event together mean that all is published.
-        let last = self.link.last_percept().await?;
+        let last = self.link.last("percept").await?;
         let position = self.engine.position();
         let status = Status {
             ready: true,
-            version: env!("CARGO_PKG_VERSION"),
+            version: env!("CARGO_PKG_VERSION").into(),
             epoch: position.epoch.number,
-            percepts_processed: position.percepts_processed,
+            percepts_processed: position.percepts - self.percepts_before,
             percept_lag: last.seq.saturating_sub(position.cursor.seq),
             outbox_pending: self.engine.outbox().pending(),
             deletions_pending: position.deletions_pending(),
-            minds_in_memory: self.engine.minds_in_memory(),
+            minds_in_memory: self.engine.minds_in_memory() as u64,
+            partitions: None,
         };
         Ok(Reply::new(Ok(status), None))
     }

@@ -17,7 +17,7 @@ pub async fn keep(link: &Link, engines: impl Fn() -> Vec<Engine>) -> Infallible 
     // For each engine, since when the outbox has been seen to hold which event.
     let mut sightings: foldhash::HashMap<u64, VecDeque<(Instant, u64)>> = Default::default();
     loop {
-        let last = tokio::time::timeout(EVERY, link.last_percept()).await.ok().and_then(Result::ok);
+        let last = tokio::time::timeout(EVERY, link.last("percept")).await.ok().and_then(Result::ok);
         let engines = engines();
         let sum = |part: fn(&Engine) -> u64| engines.iter().map(part).sum::<u64>().cast_signed();
         METRICS.ready.set((link.client.connection_state() == State::Connected).into());

@@ -5,57 +5,78 @@
 //! made anew at the cursor after any doubt.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
-use async_nats::jetstream::stream::Stream;
+use async_nats::jetstream::consumer::pull;
+use async_nats::jetstream::stream::{State, Stream};
 use bytes::Bytes;
 use futures_util::StreamExt;
 
-use super::{Link, Retry, traceparent};
+use super::{Link, Retry, throwaway, traceparent};
 use crate::api::intake::Arrival;
 use crate::engine::{Delivery, Engine};
 use crate::metrics::METRICS;
-use crate::store::Cursor;
-use crate::time::Timestamp;
+use crate::store::{Cursor, partition_of};
+use crate::time::{Span, Timestamp};
 
 const CONSUMER: &str = "intentd";
 
-/// How much is asked of the broker ahead of the writer.
-const PULL_MESSAGES: usize = 2048;
-const PULL_BYTES: usize = 16 << 20;
-
 /// How many percepts are parsed before other tasks get their turn.
-const DELIVERY: usize = 128;
+const DELIVERY: usize = 256;
 
 /// After this long without a percept, the timers that wait for percepts are told how late it is.
 const LULL: Duration = Duration::from_millis(400);
-const HEARTBEAT: Duration = Duration::from_secs(2);
 
 pub struct Intake {
     link: Link,
-    engine: Engine,
-    /// The last message handed to the engine, which commits it or stops the daemon.
-    cursor: Cursor,
+    /// By partition. Percepts for one that is another node's are passed over unread.
+    lanes: Vec<Option<Lane>>,
+    /// No other daemon reads the stream, or deletes from it.
+    is_alone: bool,
+    message_bytes: usize,
     retry: Retry,
+}
+
+struct Lane {
+    engine: Engine,
+    /// The last message handed to the engine, which commits it or stops.
+    cursor: Cursor,
+    handed_over: Instant,
+    /// Each with the time the broker received it.
+    arrivals: Vec<(Arrival, i64)>,
+    bytes: usize,
 }
 
 impl Intake {
     /// Makes sure of the stream and of the place in it.
     pub async fn prepare(link: Link, engine: Engine) -> Result<Self> {
-        let cursor = engine.position().cursor;
-        let mut intake = Self { link, engine, cursor, retry: Retry::new("cannot read percepts") };
+        let mut intake = Self { is_alone: true, ..Self::for_share(link, vec![Some(engine)]).await };
         while let Err(error) = intake.find_place().await {
             intake.retry.after(error).await?;
         }
         Ok(intake)
     }
 
+    /// For the partitions that one node of a cluster serves.
+    pub async fn for_share(link: Link, engines: Vec<Option<Engine>>) -> Self {
+        // An earlier intake may have handed over more than is committed.
+        let lanes = engines.into_iter().map(async |engine| {
+            let engine = engine?;
+            engine.flush().await.ok()?;
+            let cursor = engine.position().cursor;
+            Some(Lane { engine, cursor, handed_over: Instant::now(), arrivals: Vec::new(), bytes: 0 })
+        });
+        let lanes = futures_util::future::join_all(lanes).await;
+        let message_bytes =
+            lanes.iter().flatten().map(|it| it.engine.rules().limits.message_bytes).max().unwrap_or(0);
+        Self { link, lanes, is_alone: false, message_bytes, retry: Retry::new("cannot read percepts") }
+    }
+
     pub async fn run(mut self) -> Result<Infallible> {
         loop {
             let lost = self.link.lost();
-            // Dropping `follow` halfway is safe: the cursor moves only with what was handed over.
+            // Dropping `follow` halfway is safe: a cursor moves only with what was handed over.
             let error = tokio::select! {
                 Err(error) = self.follow() => error,
                 error = lost => error,
@@ -67,147 +88,148 @@ impl Intake {
     async fn follow(&mut self) -> Result<Infallible> {
         let stream = self.find_place().await?;
         self.take_next_directly().await?;
-        _ = stream.delete_consumer(CONSUMER).await;
-        let config = pull::Config {
-            durable_name: Some(CONSUMER.into()),
-            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: self.cursor.seq + 1 },
-            ack_policy: AckPolicy::None,
-            memory_storage: true,
-            num_replicas: 1,
-            ..pull::Config::default()
-        };
+        let mut at = self.cursor();
+        if self.is_alone {
+            _ = stream.delete_consumer(CONSUMER).await;
+        }
+        let config =
+            pull::Config { durable_name: self.is_alone.then(|| CONSUMER.into()), ..throwaway(at.seq + 1) };
         let consumer = stream.create_consumer(config).await.context("cannot create the consumer")?;
         // The stream may end in deleted messages, which nothing will deliver.
         let end = stream.cached_info().state.last_sequence;
-        if consumer.cached_info().num_pending == 0 && self.cursor.seq < end {
-            self.hand_over(Delivery { cursor: Cursor { seq: end, ..self.cursor }, ..self.empty_delivery() })
-                .await?;
+        if consumer.cached_info().num_pending == 0 {
+            at.seq = at.seq.max(end);
+            self.hand_over(at, None).await?;
         }
-        let messages = (consumer.stream().heartbeat(HEARTBEAT))
-            .max_messages_per_batch(PULL_MESSAGES)
-            .max_bytes_per_batch(PULL_BYTES.max(2 * self.link.client.max_payload()));
-        let mut chunks = messages.messages().await?.ready_chunks(DELIVERY);
-        let mut delivered = 0;
+        let (mut chunks, mut delivered) = (self.link.pull(&consumer).await?.ready_chunks(DELIVERY), 0);
         loop {
             let Ok(chunk) = tokio::time::timeout(LULL, chunks.next()).await else {
-                self.report_silence().await?;
+                self.report_silence(&mut at).await?;
                 continue;
             };
-            let (chunk, mut delivery) = (chunk.context("the consumer ended")?, self.empty_delivery());
-            let read = chunk.into_iter().try_for_each(|message| {
+            let read = chunk.context("the consumer ended")?.into_iter().try_for_each(|message| {
                 let message = message?;
                 let info = message.info().map_err(|error| anyhow!(error))?;
                 delivered += 1;
                 ensure!(info.consumer_sequence == delivered, "a message went missing on the way");
-                ensure!(info.stream_sequence > delivery.cursor.seq, "the stream went back");
-                let at =
+                ensure!(info.stream_sequence > at.seq, "the stream went back");
+                if self.is_alone && info.stream_sequence > at.seq + 1 {
+                    report_gap(at.seq + 1, info.stream_sequence - 1);
+                }
+                at =
                     Cursor { seq: info.stream_sequence, nanos: info.published.unix_timestamp_nanos() as i64 };
-                self.add(
-                    &mut delivery,
-                    at,
-                    &message.subject,
-                    message.payload.clone(),
-                    traceparent(message.headers.as_ref()),
-                );
+                self.add(at, &message.subject, &message.payload, traceparent(message.headers.as_ref()));
                 if info.pending == 0 {
-                    delivery.cursor.seq = delivery.cursor.seq.max(end);
+                    at.seq = at.seq.max(end);
                 }
                 Ok(())
             });
-
-            self.hand_over(delivery).await?;
+            self.hand_over(at, None).await?;
             read?;
             tokio::task::yield_now().await;
         }
     }
 
+    /// That of the lane which is furthest behind.
+    fn cursor(&self) -> Cursor {
+        self.lanes.iter().flatten().map(|lane| lane.cursor).min_by_key(|it| it.seq).unwrap_or_default()
+    }
+
     /// Silence may be a broken link, so only the stream can say that nothing has come.
-    async fn report_silence(&mut self) -> Result<()> {
+    async fn report_silence(&mut self, at: &mut Cursor) -> Result<()> {
         let asked_at = Timestamp::now();
-        let complete_until = (self.link.last_percept().await?.seq <= self.cursor.seq).then_some(asked_at);
-        self.hand_over(Delivery { complete_until, ..self.empty_delivery() }).await
+        let last = self.link.last("percept").await?;
+        ensure!(last.seq >= at.seq, "the stream went back");
+        // Another node may have deleted the last percepts before this one was sent them.
+        if last.seq > at.seq
+            && !self.is_alone
+            && self.link.next_stored("percept", ">", at.seq + 1).await?.is_none()
+        {
+            *at = last;
+        }
+        self.hand_over(*at, (last.seq == at.seq).then_some(asked_at)).await
     }
 
     /// A message whose subject or headers the client cannot parse breaks the connection each time
     /// it is delivered. Reading the first one another way gets past it.
     async fn take_next_directly(&mut self) -> Result<()> {
-        let seq = self.cursor.seq + 1;
+        let seq = self.cursor().seq + 1;
         let Some(message) = self.link.stored("percept", seq).await? else { return Ok(()) };
-        let mut delivery = self.empty_delivery();
         let at = Cursor { seq, nanos: message.nanos };
-        self.add(
-            &mut delivery,
-            at,
-            &message.subject,
-            message.body.clone().into(),
-            message.header("traceparent"),
-        );
-        self.hand_over(delivery).await
+        self.add(at, &message.subject, &message.body.clone().into(), message.header("traceparent"));
+        self.hand_over(at, Some(Timestamp::default())).await
     }
 
-    fn empty_delivery(&self) -> Delivery {
-        Delivery { arrivals: Vec::new(), bytes: 0, cursor: self.cursor, complete_until: None }
-    }
-
-    fn add(
-        &self,
-        delivery: &mut Delivery,
-        at: Cursor,
-        subject: &str,
-        body: Bytes,
-        traceparent: Option<&str>,
-    ) {
-        if at.seq > delivery.cursor.seq + 1 {
-            report_gap(delivery.cursor.seq + 1, at.seq - 1);
-        }
+    fn add(&mut self, at: Cursor, subject: &str, body: &Bytes, traceparent: Option<&str>) {
         let address = self.link.subjects.split(subject).map_or("", |(_, address)| address);
-        delivery.bytes += body.len();
-        delivery
-            .arrivals
-            .push((Arrival::read(address, body, traceparent, at.seq, &self.engine.rules()), at.nanos));
-        delivery.cursor = at;
+        let partition =
+            if self.is_alone { 0 } else { partition_of(&Arrival::user_of(address), self.lanes.len()) };
+        if let Some(lane) = self.lanes[partition].as_mut().filter(|lane| lane.cursor.seq < at.seq) {
+            let arrival = Arrival::read(address, body.clone(), traceparent, at.seq, &lane.engine.rules());
+            lane.arrivals.push((arrival, at.nanos));
+            lane.bytes += body.len();
+        }
     }
 
-    async fn hand_over(&mut self, delivery: Delivery) -> Result<()> {
-        let cursor = delivery.cursor;
-        self.engine.deliver(delivery).await?;
-        if cursor != self.cursor {
-            self.retry.made_progress();
+    /// The stream has been read through `at`. A lane that got nothing is told so only now and then, since
+    /// that costs it a commit.
+    async fn hand_over(&mut self, at: Cursor, complete_until: Option<Timestamp>) -> Result<()> {
+        let read_until = Timestamp::from_millis(at.nanos / 1_000_000) - Span::millis(1);
+        for lane in self.lanes.iter_mut().flatten().filter(|lane| lane.cursor.seq <= at.seq) {
+            if lane.cursor != at {
+                self.retry.made_progress();
+            }
+            if self.is_alone
+                || complete_until.is_some()
+                || !lane.arrivals.is_empty()
+                || lane.handed_over.elapsed() >= LULL
+            {
+                lane.hand_over(at, complete_until.unwrap_or(read_until)).await?;
+            }
         }
-        self.cursor = cursor;
         Ok(())
     }
 
-    /// Checks the cursor against the stream, and moves it if the stream is no longer the one it was.
+    /// Checks each cursor against the stream, and moves it if the stream is no longer the one it was.
     async fn find_place(&mut self) -> Result<Stream> {
-        let stream = self.link.stream("percept", self.engine.rules().limits.message_bytes).await?;
-        let state = &stream.cached_info().state;
-        let (before_first, last) = (state.first_sequence.saturating_sub(1), state.last_sequence);
-        let mut cursor = self.cursor;
-        let at_cursor = match cursor.seq {
-            0 => None,
-            seq => self.link.stored("percept", seq).await?,
-        };
-        if cursor.seq > last || at_cursor.is_some_and(|message| message.nanos > cursor.nanos) {
-            cursor.seq = self
-                .link
-                .last_received_by("percept", cursor.nanos, before_first, last.min(cursor.seq))
-                .await?;
-            tracing::warn!(
-                was = self.cursor.seq,
-                now = cursor.seq,
-                "the percept stream was rewound or made anew; reading on from the first percept that is newer than the last one taken"
-            );
-        } else if cursor.seq < before_first {
-            // A new store has missed nothing: it starts wherever the stream does.
-            if cursor.seq > 0 {
-                report_gap(cursor.seq + 1, before_first);
-            }
-            cursor.seq = before_first;
+        let stream = self.link.stream("percept", self.message_bytes).await?;
+        for lane in self.lanes.iter_mut().flatten() {
+            (lane.arrivals, lane.bytes) = (Vec::new(), 0);
+            let cursor = place_of(&self.link, lane.cursor, &stream.cached_info().state).await?;
+            lane.hand_over(cursor, Timestamp::default()).await?;
         }
-        self.hand_over(Delivery { cursor, ..self.empty_delivery() }).await?;
         Ok(stream)
     }
+}
+
+impl Lane {
+    async fn hand_over(&mut self, cursor: Cursor, complete_until: Timestamp) -> Result<()> {
+        let (arrivals, bytes) = (std::mem::take(&mut self.arrivals), std::mem::take(&mut self.bytes));
+        self.engine.deliver(Delivery { arrivals, bytes, cursor, complete_until }).await?;
+        (self.cursor, self.handed_over) = (cursor, Instant::now());
+        Ok(())
+    }
+}
+
+async fn place_of(link: &Link, mut cursor: Cursor, stream: &State) -> Result<Cursor> {
+    let (before_first, last, was) =
+        (stream.first_sequence.saturating_sub(1), stream.last_sequence, cursor.seq);
+    let at_cursor = if was == 0 { None } else { link.stored("percept", was).await? };
+    if was > last || at_cursor.is_some_and(|message| message.nanos > cursor.nanos) {
+        cursor.seq = link.last_received_by("percept", cursor.nanos, before_first, last.min(was)).await?;
+        tracing::warn!(
+            was,
+            now = cursor.seq,
+            "the percept stream was rewound or made anew; reading on from the first percept that is newer than the last one taken"
+        );
+    } else if was < before_first {
+        // A new store has missed nothing: it starts wherever the stream does.
+        if was > 0 {
+            report_gap(was + 1, before_first);
+        }
+        cursor.seq = before_first;
+    }
+    Ok(cursor)
 }
 
 fn report_gap(first: u64, last: u64) {

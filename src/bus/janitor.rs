@@ -23,17 +23,29 @@ pub struct Janitor {
 }
 
 impl Janitor {
-    pub async fn run(self) -> Result<Infallible> {
-        try_join_all((0..Chore::QUEUES).map(|queue| self.serve(queue))).await?;
+    /// `after_erasures` does whatever else must be done before erasures count as finished.
+    pub async fn run<F: Future<Output = Result<()>>>(
+        self,
+        after_erasures: impl Fn() -> F,
+    ) -> Result<Infallible> {
+        try_join_all((0..Chore::QUEUES).map(|queue| self.serve(queue, &after_erasures))).await?;
         std::future::pending().await
     }
 
-    async fn serve(&self, queue: usize) -> Result<Infallible> {
+    async fn serve<F: Future<Output = Result<()>>>(
+        &self,
+        queue: usize,
+        after_erasures: impl Fn() -> F,
+    ) -> Result<Infallible> {
         let mut retry = Retry::new("cannot delete from a stream");
         loop {
             let (first, chores) = self.engine.chores(queue, AT_ONCE).await?;
-            match try_join_all(chores.iter().map(|chore| self.carry_out(chore))).await {
-                Ok(done) => self.engine.finish_chores(queue, first + done.len() as u64).await?,
+            let mut done = try_join_all(chores.iter().map(|chore| self.carry_out(chore))).await.map(drop);
+            if done.is_ok() && queue == Chore::ERASURES {
+                done = after_erasures().await;
+            }
+            match done {
+                Ok(()) => self.engine.finish_chores(queue, first + chores.len() as u64).await?,
                 Err(error) => retry.after(error).await?,
             }
         }
@@ -71,7 +83,7 @@ impl Janitor {
 
     async fn intake_has_passed(&self, stamp: i64) -> Result<bool> {
         let cursor = self.engine.position().cursor;
-        Ok(cursor.nanos >= stamp || cursor.seq >= self.link.last_percept().await?.seq)
+        Ok(cursor.nanos >= stamp || cursor.seq >= self.link.last("percept").await?.seq)
     }
 
     /// Deletes the messages on a subject, oldest first, for as long as they are `doomed`.

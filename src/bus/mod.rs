@@ -23,6 +23,7 @@ use anyhow::Result;
 use async_nats::HeaderMap;
 
 pub use self::connect::{Link, redacted_url};
+pub use self::streams::{Stored, throwaway};
 
 /// The longest pause before something that failed is tried again.
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -40,19 +41,19 @@ impl fmt::Display for Fatal {
 impl std::error::Error for Fatal {}
 
 /// Paces the attempts at something that has to work in the end, and logs each new reason once.
-struct Retry {
+pub(crate) struct Retry {
     what: &'static str,
     pause: Duration,
     last: Option<(String, tokio::time::Instant)>,
 }
 
 impl Retry {
-    fn new(what: &'static str) -> Self {
+    pub fn new(what: &'static str) -> Self {
         Self { what, pause: Duration::ZERO, last: None }
     }
 
     /// Waits until it is time to try again, or returns the error if it is [`Fatal`].
-    async fn after(&mut self, error: anyhow::Error) -> Result<()> {
+    pub async fn after(&mut self, error: anyhow::Error) -> Result<()> {
         if error.is::<Fatal>() {
             return Err(error);
         }
@@ -69,7 +70,7 @@ impl Retry {
     }
 
     /// The last attempt got somewhere, so the next failure is not met with a long pause.
-    fn made_progress(&mut self) {
+    pub fn made_progress(&mut self) {
         self.pause = Duration::ZERO;
     }
 }

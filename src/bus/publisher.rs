@@ -14,7 +14,7 @@ use async_nats::{HeaderMap, HeaderName};
 use tokio::sync::mpsc;
 
 use super::{Fatal, Link, Retry};
-use crate::api::envelope::{CONTENT_TYPE, EventId};
+use crate::api::envelope::CONTENT_TYPE;
 use crate::engine::{Engine, Resumption, StreamEnd};
 use crate::store::{DAMAGED, Letter, Published};
 
@@ -25,7 +25,7 @@ const RUN_BYTES: usize = 1 << 20;
 /// How many runs may be unacknowledged.
 const RUNS_IN_FLIGHT: usize = 8;
 
-const WATCH_EVERY: Duration = Duration::from_secs(2);
+pub const WATCH_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Publisher {
     link: Link,
@@ -120,26 +120,16 @@ impl Publisher {
         loop {
             tokio::time::sleep(WATCH_EVERY).await;
             let known = self.engine.outbox().published().stream_seq;
-            let stream = self.link.jetstream.get_stream(self.link.subjects.stream("event")).await?;
-            ensure!(stream.cached_info().state.last_sequence >= known, "the event stream went back");
+            ensure!(self.link.last("event").await?.seq >= known, "the event stream went back");
         }
     }
 
     /// Works out from the stream which event it had last, and where the stream ends.
     async fn reconcile(&self) -> Result<Published> {
         let stream = self.link.stream("event", self.engine.rules().limits.message_bytes).await?;
-        let state = &stream.cached_info().state;
-        let end = state.last_sequence;
-        let mut tail = None;
-        for seq in (state.first_sequence.max(1)..=end).rev() {
-            let message = self.link.stored("event", seq).await?;
-            tail = message.and_then(|message| EventId::parse(message.header("Nats-Msg-Id")?));
-            if tail.is_some() {
-                break;
-            }
-        }
-
-        let end = StreamEnd { seq: end, is_trimmed: state.first_sequence > 1, tail };
+        let (seq, tail) = self.link.tail(&stream).await?;
+        let is_trimmed = stream.cached_info().state.first_sequence > 1;
+        let end = StreamEnd { seq, is_trimmed, tail: tail.map(|(id, _)| id) };
         match self.engine.resume(end).map_err(fatal)? {
             Resumption::Continued => return Ok(self.engine.outbox().published()),
             Resumption::Overtaken if self.running => {
@@ -163,7 +153,7 @@ fn fatal(error: anyhow::Error) -> Fatal {
     Fatal(format!("{error:#}"))
 }
 
-fn headers(letter: &Letter) -> Result<HeaderMap> {
+pub fn headers(letter: &Letter) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     headers.insert(HeaderName::from_static("Content-Type"), CONTENT_TYPE);
     headers.insert(NATS_MESSAGE_ID, str::from_utf8(&letter.id)?);

@@ -40,7 +40,8 @@ pub struct Service<D> {
 
 struct Responder {
     link: Link,
-    discovery: Discovery,
+    /// A partition has none: its requests are counted where they first arrive.
+    discovery: Option<Discovery>,
 }
 
 /// Where a reply goes, and what it counts towards.
@@ -69,6 +70,22 @@ impl<D: Desk> Service<D> {
             requests
                 .push(link.client.queue_subscribe(link.subjects.of(kind, ">"), QUEUE_GROUP.into()).await?);
         }
+        Self::new(link, desk, requests, Some(discovery)).await
+    }
+
+    /// Takes the requests that the nodes of a cluster pass on to one partition.
+    pub async fn subscribe_to_partition(link: Link, desk: D, partition: usize) -> Result<Self> {
+        let requests =
+            link.client.subscribe(link.subjects.of("partition", &format!("{partition}.>"))).await?;
+        Self::new(link, desk, SelectAll::from_iter([requests]), None).await
+    }
+
+    async fn new(
+        link: Link,
+        desk: D,
+        requests: SelectAll<Subscriber>,
+        discovery: Option<Discovery>,
+    ) -> Result<Self> {
         link.client.flush().await?;
         let responder = Arc::new(Responder { link, discovery });
         Ok(Self { requests, desk: desk.into(), shares: Shares::new(), responder })
@@ -94,8 +111,14 @@ impl<D: Desk> Service<D> {
         let (responder, subjects) = (&self.responder, &self.responder.link.subjects);
         let reply_to = message.reply.take().filter(|subject| subjects.is_inbox(subject));
         let mut ticket = Ticket { reply_to, operation: None, arrived: Instant::now() };
-        let Some((kind, rest)) = subjects.split(&message.subject) else {
-            return responder.send(ticket, Ok(responder.discovery.answer(&message.subject))).await;
+        let (kind, rest) = match (subjects.split(&message.subject), &responder.discovery) {
+            (Some(address), Some(_)) => address,
+            (None, Some(discovery)) => {
+                return responder.send(ticket, Ok(discovery.answer(&message.subject))).await;
+            }
+            (address, None) => {
+                address.and_then(|(_, rest)| rest.split_once('.')?.1.split_once('.')).unwrap_or_default()
+            }
         };
         // The broker's own empty answers can be steered to any subject too, and must not count as `{}`.
         if message.payload.is_empty() && ticket.reply_to.is_none() {
@@ -134,8 +157,8 @@ impl Responder {
             reply =
                 Reply::refuse(Code::Limit.because("the reply is larger than the broker's max_payload"), None);
         }
-        if let Some(operation) = ticket.operation {
-            self.discovery.count(operation, &reply, ticket.arrived.elapsed());
+        if let (Some(discovery), Some(operation)) = (&self.discovery, ticket.operation) {
+            discovery.count(operation, &reply, ticket.arrived.elapsed());
         }
         let Some(reply_to) = ticket.reply_to else { return };
         let sent = match reply.refusal {

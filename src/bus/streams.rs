@@ -1,6 +1,9 @@
 //! The two streams: creating them, checking what an operator made of them, and single messages.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::context::{AccountErrorKind, GetStreamErrorKind};
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType, Stream};
@@ -12,8 +15,14 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Fatal, Link};
+use crate::api::envelope::EventId;
 use crate::mind::terms::UserId;
 use crate::store::Cursor;
+
+/// How much is asked of the broker ahead of time.
+const PULL_MESSAGES: usize = 2048;
+const PULL_BYTES: usize = 16 << 20;
+const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// A stored message. Its headers stay bytes, since anyone may have written them.
 pub struct Stored {
@@ -62,7 +71,7 @@ impl Link {
     }
 
     /// The stream for subjects of this kind, `percept` or `event`, with its state as of now.
-    pub(super) async fn stream(&self, kind: &str, message_bytes: usize) -> Result<Stream> {
+    pub async fn stream(&self, kind: &str, message_bytes: usize) -> Result<Stream> {
         let (name, subject) = (self.subjects.stream(kind), self.subjects.of(kind, ">"));
         if let Some(stream) = self.check_stream(kind, message_bytes).await? {
             return Ok(stream);
@@ -90,9 +99,29 @@ impl Link {
         }
     }
 
-    /// Where the percept stream ends.
-    pub(super) async fn last_percept(&self) -> Result<Cursor> {
-        let stream = self.jetstream.get_stream(self.subjects.stream("percept")).await?;
+    /// Where the event stream ends, and the last message in it that any intentd wrote.
+    pub async fn tail(&self, events: &Stream) -> Result<(u64, Option<(EventId, Stored)>)> {
+        let state = &events.cached_info().state;
+        for seq in (state.first_sequence.max(1)..=state.last_sequence).rev() {
+            let message = self.stored("event", seq).await?;
+            let id = message.as_ref().and_then(|message| EventId::parse(message.header("Nats-Msg-Id")?));
+            if id.is_some() {
+                return Ok((state.last_sequence, id.zip(message)));
+            }
+        }
+        Ok((state.last_sequence, None))
+    }
+
+    /// What a consumer delivers, some way ahead. Silence from the broker is an error.
+    pub async fn pull(&self, consumer: &PullConsumer) -> Result<pull::Stream> {
+        let bytes = PULL_BYTES.max(2 * self.client.max_payload());
+        let pulls = consumer.stream().heartbeat(HEARTBEAT).max_messages_per_batch(PULL_MESSAGES);
+        Ok(pulls.max_bytes_per_batch(bytes).messages().await?)
+    }
+
+    /// Where a stream ends.
+    pub async fn last(&self, kind: &str) -> Result<Cursor> {
+        let stream = self.jetstream.get_stream(self.subjects.stream(kind)).await?;
         let state = &stream.cached_info().state;
         Ok(Cursor {
             seq: state.last_sequence,
@@ -101,13 +130,7 @@ impl Link {
     }
 
     /// The last position, from `low` to `high`, up to which a stream holds nothing newer than `nanos`.
-    pub(super) async fn last_received_by(
-        &self,
-        kind: &str,
-        nanos: i64,
-        mut low: u64,
-        mut high: u64,
-    ) -> Result<u64> {
+    pub async fn last_received_by(&self, kind: &str, nanos: i64, mut low: u64, mut high: u64) -> Result<u64> {
         while low < high {
             let middle = (low + 1).midpoint(high);
             match self.next_stored(kind, ">", middle).await? {
@@ -120,14 +143,16 @@ impl Link {
 
     /// The users who have had an intention, as far as the event stream remembers.
     pub async fn followed_users(&self) -> Result<Vec<UserId>> {
-        let stream = self.jetstream.get_stream_no_info(self.subjects.stream("event")).await?;
+        let patient =
+            jetstream::ContextBuilder::new().timeout(Duration::from_secs(60)).build(self.client.clone());
+        let stream = patient.get_stream_no_info(self.subjects.stream("event")).await?;
         let subjects = stream.info_with_subjects(self.subjects.of("event", "*.intention.adopted")).await?;
         let user = |(subject, _): (String, usize)| Ok(subject.split('.').nth(2).and_then(UserId::new));
         Ok(subjects.try_filter_map(|it| std::future::ready(user(it))).try_collect().await?)
     }
 
     /// Has the broker overwrite a message, unless it is gone already.
-    pub(super) async fn delete(&self, kind: &str, seq: u64) -> Result<()> {
+    pub async fn delete(&self, kind: &str, seq: u64) -> Result<()> {
         let subject = format!("STREAM.MSG.DELETE.{}", self.subjects.stream(kind));
         match self.jetstream.request::<_, _, Response<IgnoredAny>>(subject, &json!({"seq": seq})).await? {
             Response::Err { error } if self.stored(kind, seq).await?.is_some() => Err(error.into()),
@@ -135,17 +160,26 @@ impl Link {
         }
     }
 
-    pub(super) async fn stored(&self, kind: &str, seq: u64) -> Result<Option<Stored>> {
-        self.find(kind, json!({"seq": seq})).await
+    pub async fn stored(&self, kind: &str, seq: u64) -> Result<Option<Stored>> {
+        self.find(&self.subjects.stream(kind), json!({"seq": seq})).await
     }
 
     /// The first message from `seq` on whose subject ends in `address`, which may hold wildcards.
-    pub(super) async fn next_stored(&self, kind: &str, address: &str, seq: u64) -> Result<Option<Stored>> {
-        self.find(kind, json!({"seq": seq, "next_by_subj": self.subjects.of(kind, address)})).await
+    pub async fn next_stored(&self, kind: &str, address: &str, seq: u64) -> Result<Option<Stored>> {
+        self.find(
+            &self.subjects.stream(kind),
+            json!({"seq": seq, "next_by_subj": self.subjects.of(kind, address)}),
+        )
+        .await
+    }
+
+    /// The last message on a subject, in the stream of this name.
+    pub async fn last_in(&self, stream: &str, subject: &str) -> Result<Option<Stored>> {
+        self.find(stream, json!({"last_by_subj": subject})).await
     }
 
     /// Reads one message through the JSON API, which can carry any bytes.
-    async fn find(&self, kind: &str, request: Value) -> Result<Option<Stored>> {
+    async fn find(&self, stream: &str, request: Value) -> Result<Option<Stored>> {
         #[derive(Deserialize)]
         struct Found {
             message: Encoded,
@@ -160,7 +194,7 @@ impl Link {
             #[serde(default)]
             data: String,
         }
-        let subject = format!("STREAM.MSG.GET.{}", self.subjects.stream(kind));
+        let subject = format!("STREAM.MSG.GET.{stream}");
         match self.jetstream.request(subject, &request).await? {
             Response::Ok(Found { message }) => Ok(Some(Stored {
                 seq: message.seq,
@@ -175,6 +209,17 @@ impl Link {
     }
 }
 
+/// A consumer that starts at a place, acknowledges nothing, and is made anew after any doubt.
+pub fn throwaway(start_sequence: u64) -> pull::Config {
+    pull::Config {
+        deliver_policy: DeliverPolicy::ByStartSequence { start_sequence },
+        ack_policy: AckPolicy::None,
+        memory_storage: true,
+        num_replicas: 1,
+        ..pull::Config::default()
+    }
+}
+
 /// An event holds a whole goal, and a reason and envelope besides.
 fn payload_needed(message_bytes: usize) -> usize {
     2 * message_bytes
@@ -186,7 +231,8 @@ fn is_missing(kind: &GetStreamErrorKind) -> bool {
 
 /// What about a stream would lose messages. Whatever else an operator has tuned is theirs.
 fn flaw(config: &Config, kind: &str, subject: &str, message_bytes: usize) -> Option<String> {
-    let percepts = kind == "percept";
+    // A follower that misses events can list again. The other streams hold what nothing else does.
+    let percepts = kind != "event";
     let bounded = config.max_bytes > 0 || config.max_messages > 0;
     let too_small = usize::try_from(config.max_message_size)
         .is_ok_and(|size| size > 0 && size < payload_needed(message_bytes));
@@ -199,16 +245,16 @@ fn flaw(config: &Config, kind: &str, subject: &str, message_bytes: usize) -> Opt
             "must allow deleting and purging, which erasure and retention need".into(),
         ),
         (config.no_ack, "must acknowledge messages".into()),
-        (percepts && !config.max_age.is_zero(), "has a max_age, which deletes unread percepts".into()),
+        (percepts && !config.max_age.is_zero(), "has a max_age, which deletes unread messages".into()),
         (
             percepts && config.max_messages_per_subject > 0,
-            "limits messages per subject, which deletes unread percepts".into(),
+            "limits messages per subject, which deletes unread messages".into(),
         ),
         (
             percepts && bounded && config.discard == DiscardPolicy::Old,
             "discards old messages when it is full, and must discard new ones".into(),
         ),
-        (!percepts && too_small, "has a max_msg_size that the largest event exceeds".into()),
+        (kind != "percept" && too_small, "has a max_msg_size that the largest event exceeds".into()),
     ];
     flaws.into_iter().find_map(|(found, flaw)| found.then_some(flaw))
 }

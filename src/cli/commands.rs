@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
+use super::call::{Call, Output};
 use super::{Whose, consent, demo, doctor, logging, policy, publish, replay, store, watch};
 use crate::bus::client::Client;
 use crate::mind::terms::Actor;
@@ -32,6 +33,9 @@ pub enum Command {
     Restore(store::Restore),
     /// Check every page and record of a backup, or of the store of a daemon that is stopped
     Verify(store::Verify),
+    /// Look at a cluster, or found one
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
     // These nouns also get the verbs of their operations.
@@ -73,6 +77,14 @@ pub struct DataDir {
 }
 
 #[derive(Subcommand)]
+pub enum ClusterCommand {
+    /// Show which node holds each partition, and how far behind it is
+    Status(Output),
+    /// Found a cluster with the users of a backup, or of a stopped daemon's store
+    Import(store::Restore),
+}
+
+#[derive(Subcommand)]
 pub enum PolicyCommand {
     /// Check a policy's files, and name each error by file and line
     Check(policy::Check),
@@ -87,6 +99,9 @@ pub struct Serve {
     /// Serve the console, /healthz, /readyz and /metrics here, or `off`
     #[arg(long, value_name = "ADDR")]
     http: Option<String>,
+    /// Be one node of a cluster, under this name
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -100,11 +115,16 @@ impl Command {
     pub fn flags(&self) -> Vec<(&'static str, Option<String>)> {
         match self {
             Self::Serve(serve) => {
-                vec![("store.data_dir", serve.store.data_dir.clone()), ("http.address", serve.http.clone())]
+                vec![
+                    ("store.data_dir", serve.store.data_dir.clone()),
+                    ("http.address", serve.http.clone()),
+                    ("cluster.node", serve.node.clone()),
+                ]
             }
             Self::Console(store)
             | Self::Doctor(store)
             | Self::Compact(store)
+            | Self::Cluster(ClusterCommand::Import(store::Restore { store, .. }))
             | Self::Restore(store::Restore { store, .. })
             | Self::Verify(store::Verify { store, .. }) => {
                 vec![("store.data_dir", store.data_dir.clone())]
@@ -135,6 +155,10 @@ impl Command {
             Self::Compact(_) => store::compact(&settings?),
             Self::Restore(restore) => store::restore(&settings?, &restore.backup),
             Self::Verify(verify) => store::verify(&settings?, verify.backup.as_deref()),
+            Self::Cluster(ClusterCommand::Status(output)) => {
+                Call::admin("admin.cluster", output)?.run(connect(&settings?).await?).await
+            }
+            Self::Cluster(ClusterCommand::Import(import)) => store::import(settings?, &import.backup).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut super::parser(|_| true), "intentd", &mut script);

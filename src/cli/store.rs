@@ -44,7 +44,13 @@ pub fn restore(settings: &Settings, backup: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn contents(census: &Census) -> String {
+pub async fn import(settings: Settings, backup: &Path) -> Result<()> {
+    let census = crate::cluster::import(settings, backup).await?;
+    println!("Imported {}. Start the nodes with `intentd serve --node NAME`.", contents(&census));
+    Ok(())
+}
+
+fn contents(census: &Census) -> String {
     let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     format!("{} with {}", count(census.users, "user"), count(census.goals, "goal"))
 }

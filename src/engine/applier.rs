@@ -46,7 +46,7 @@ pub struct Applier {
     /// The wall clock was set back, and has yet to reach `now` again.
     clock_is_behind: bool,
     seed: u128,
-    percepts_processed: u64,
+    is_marked: bool,
     /// Every percept that the broker received up to this time has taken effect.
     heard_until: Timestamp,
     /// By the clock and by `heard_until`, no mind wakes before this. `None` while timers have not
@@ -80,7 +80,7 @@ impl Applier {
             heard_until: Timestamp::default(),
             progress,
             seed,
-            percepts_processed: 0,
+            is_marked: false,
             next_wakes: [None; 2],
             timers_started: false,
             body: Vec::new(),
@@ -158,7 +158,7 @@ impl Applier {
                 self.effects.replies.push((reply_to, reply));
             }
             Input::Load(user, _room) => self.wake(&user)?,
-            Input::BeginEpoch { above, stream_seq, followed } => {
+            Input::BeginEpoch { above, stream_seq, followed, generation } => {
                 let (number, first_event) =
                     (above.max(self.progress.epoch.highest) + 1, self.batch.next_event());
                 tracing::warn!(
@@ -166,7 +166,7 @@ impl Applier {
                     "this store cannot continue the event stream without a gap; beginning a new epoch"
                 );
                 followed.iter().try_for_each(|user| self.batch.introduce(user))?;
-                self.progress.restored = false;
+                (self.progress.restored, self.progress.generation) = (false, generation);
                 self.progress.epoch = Epoch { number, first_event, highest: number };
                 self.progress.published = Published { event: first_event - 1, stream_seq };
                 self.begin_sweep()?;
@@ -176,6 +176,7 @@ impl Applier {
                 self.inputs += 1;
                 self.effects.barriers.push(barrier);
             }
+            Input::Mark => self.is_marked = true,
             Input::StartTimers => {
                 (self.timers_started, self.next_wakes) = (true, [Some(Timestamp::default()); 2]);
                 self.follow(self.rules.clone())?;
@@ -206,7 +207,7 @@ impl Applier {
 
     fn take_percepts(&mut self, delivery: Delivery) -> Result<()> {
         self.inputs += delivery.arrivals.len();
-        self.percepts_processed += delivery.arrivals.len() as u64;
+        self.progress.percepts += delivery.arrivals.len() as u64;
         for (mut arrival, nanos) in delivery.arrivals {
             let received = self.date(nanos);
             self.heard_until = self.heard_until.max(received - Span::millis(1));
@@ -221,7 +222,7 @@ impl Applier {
                 self.batch.add_chore(&mut self.progress, &Chore::Percept(place))?;
             }
         }
-        self.heard_until = self.heard_until.max(delivery.complete_until.unwrap_or_default().min(self.now));
+        self.heard_until = self.heard_until.max(delivery.complete_until.min(self.now));
         self.progress.cursor = delivery.cursor;
         Ok(())
     }
@@ -376,7 +377,8 @@ impl Applier {
     /// Ends the batch, if anything waits for that. How far publishing has come is worth a commit of
     /// its own only `when_quiet`.
     fn seal(&mut self, when_quiet: bool) -> Result<Option<Commit>> {
-        let mut changed = self.batch.bytes() > 0 || self.progress != self.saved;
+        let mut changed =
+            std::mem::take(&mut self.is_marked) || self.batch.bytes() > 0 || self.progress != self.saved;
         if (changed || when_quiet) && self.effects.published.is_none() {
             self.progress.published = self.shared.outbox.published();
             changed |= self.progress != self.saved;
@@ -396,7 +398,7 @@ impl Applier {
         Ok(Some(Commit {
             batch: changed.then(|| self.batch.seal()),
             effects: std::mem::take(&mut self.effects),
-            position: Position::new(&self.progress, self.percepts_processed),
+            position: Position::new(&self.progress),
         }))
     }
 }

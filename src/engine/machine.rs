@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::oneshot;
 
 use super::applier::Applier;
-use super::writer::{Commit, Writer};
+use super::writer::{Commit, Row, Writer};
 use super::{Input, STOPPED};
 use crate::time::Timestamp;
 
@@ -38,6 +38,12 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Has each batch go to a replicated journal before anything else is done with it. `append` returns
+    /// its place there. Its events are then published from there, and not from the outbox.
+    pub fn replicate(&mut self, append: impl FnMut(Row) -> Result<u64> + Send + 'static) {
+        self.writer.replica = Some(Box::new(append));
+    }
+
     /// Starts both threads. The receiver says how they ended.
     pub fn spawn(self) -> Result<oneshot::Receiver<Result<()>>> {
         let Self { applier, writer, queue: (nudges, queue), .. } = self;

@@ -22,6 +22,7 @@ pub use self::machine::{Clock, Machine};
 pub use self::outbox::Outbox;
 use self::residents::Views;
 pub use self::resume::{Resumption, StreamEnd};
+pub use self::writer::Row;
 use self::writer::Writer;
 use crate::api::Ask;
 use crate::api::intake::Arrival;
@@ -30,7 +31,7 @@ use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
 use crate::mind::values::policy::Policy;
 use crate::settings;
-use crate::store::{Chore, Cursor, Epoch, Journal, Progress, Store};
+use crate::store::{Chore, Cursor, Epoch, Journal, Progress, RowKey, Store};
 use crate::time::Timestamp;
 
 /// How many percepts may wait to be applied, which is also how many a command can be behind.
@@ -52,9 +53,12 @@ enum Input {
         above: u64,
         stream_seq: u64,
         followed: Vec<UserId>,
+        generation: u64,
     },
     /// Signals once all that came before it is committed.
     Barrier(oneshot::Sender<()>),
+    /// Has the batch committed even if nothing changed.
+    Mark,
     StartTimers,
     Rules(Arc<Rules>),
     ChoresDone {
@@ -73,8 +77,8 @@ pub struct Delivery {
     pub bytes: usize,
     /// Where the stream stands after them.
     pub cursor: Cursor,
-    /// The stream was seen to hold nothing further, at this time or later.
-    pub complete_until: Option<Timestamp>,
+    /// No percept that the broker received up to this time is still to come.
+    pub complete_until: Timestamp,
 }
 
 /// Where the engine stood at its last commit.
@@ -82,16 +86,18 @@ pub struct Delivery {
 pub struct Position {
     pub cursor: Cursor,
     pub epoch: Epoch,
-    pub percepts_processed: u64,
+    /// Since the store was made.
+    pub percepts: u64,
+    pub generation: u64,
     pub chores: [Range<u64>; Chore::QUEUES],
     pub erased_before: u64,
     pub restored: bool,
 }
 
 impl Position {
-    fn new(progress: &Progress, percepts_processed: u64) -> Self {
-        let Progress { cursor, epoch, erased_before, restored, .. } = *progress;
-        Self { cursor, epoch, percepts_processed, chores: progress.chores.clone(), erased_before, restored }
+    fn new(progress: &Progress) -> Self {
+        let Progress { cursor, epoch, percepts, generation, erased_before, restored, .. } = *progress;
+        Self { cursor, epoch, percepts, generation, chores: progress.chores.clone(), erased_before, restored }
     }
 
     pub fn deletions_pending(&self) -> u64 {
@@ -124,13 +130,12 @@ const STOPPED: &str = "the writer has stopped";
 impl Engine {
     /// Recovers the store. Nothing moves until the machine does. `seed` is for the ids of goals.
     pub fn new(
-        store: Store,
+        store: Arc<Store>,
         settings: &settings::Store,
         rules: Arc<Rules>,
         clock: Arc<dyn Clock>,
         seed: u128,
     ) -> Result<(Self, Machine)> {
-        let store = Arc::new(store);
         let (journal, batch) = Journal::open(store.clone(), settings.checkpoint_mib.bytes())?;
         let progress = batch.read(|rows| rows.progress())?;
         let (asks, to_ask) = tokio::sync::mpsc::channel(ASKS_QUEUED);
@@ -142,7 +147,7 @@ impl Engine {
             chores: watch::Sender::new(()),
             asks: (asks, to_ask.into()),
             views: Views::default(),
-            position: Mutex::new(Position::new(&progress, 0)),
+            position: Mutex::new(Position::new(&progress)),
         });
         let writer = Writer::new(shared.clone(), journal, settings.keep_published.duration());
         let applier = Applier::new(shared.clone(), batch, progress, settings.clone(), seed);
@@ -225,8 +230,9 @@ impl Engine {
     }
 
     /// Writes all that is committed into a new file. It takes as long as the disk does, and delays nobody.
-    pub fn back_up(&self, path: &Path) -> Result<()> {
-        self.shared.store.snapshot().save(path)
+    pub fn back_up(&self, path: &Path) -> Result<RowKey> {
+        let snapshot = self.shared.store.snapshot();
+        snapshot.save(path).map(|()| snapshot.last_row)
     }
 
     /// Checks all that is committed.
@@ -239,6 +245,12 @@ impl Engine {
         let (barrier, passed) = oneshot::channel();
         _ = self.inputs.send(Input::Barrier(barrier));
         passed.await.context(STOPPED)
+    }
+
+    /// Adds a row to the journal, whether or not anything has changed.
+    pub async fn mark(&self) -> Result<()> {
+        _ = self.inputs.send(Input::Mark);
+        self.flush().await
     }
 
     /// Until this is called the engine makes no event of its own accord, so that the store can be

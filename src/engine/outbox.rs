@@ -43,16 +43,13 @@ impl Outbox {
     }
 
     pub(super) fn push(&self, parcel: Parcel) {
-        if parcel.numbers.is_empty() {
-            return;
-        }
         let next_event = parcel.numbers.end;
         let (parcels, bytes) = &mut *self.recent.lock();
-        if *bytes < MOST_BYTES_IN_MEMORY {
+        if !parcel.numbers.is_empty() && *bytes < MOST_BYTES_IN_MEMORY {
             *bytes += parcel.size();
             parcels.push_back(parcel);
         }
-        self.ends.send_modify(|ends| ends.next_event = next_event);
+        self.ends.send_if_modified(|ends| std::mem::replace(&mut ends.next_event, next_event) != next_event);
     }
 
     /// The events from this one on, as far as one commit made them. `None` if it has been trimmed

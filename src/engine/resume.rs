@@ -62,7 +62,13 @@ impl Engine {
     /// `followed` users, who have intentions in the stream, even if the store has never heard of them.
     pub async fn begin_epoch(&self, end: StreamEnd, followed: Vec<UserId>) -> Result<()> {
         let above = end.tail.map_or(0, |tail| tail.epoch);
-        _ = self.inputs.send(Input::BeginEpoch { above, stream_seq: end.seq, followed });
+        _ = self.inputs.send(Input::BeginEpoch { above, stream_seq: end.seq, followed, generation: 0 });
+        self.flush().await
+    }
+
+    /// The same for a partition of a cluster. The epoch will be higher than `above`.
+    pub async fn begin_generation(&self, generation: u64, above: u64, followed: Vec<UserId>) -> Result<()> {
+        _ = self.inputs.send(Input::BeginEpoch { above, stream_seq: 0, followed, generation });
         self.flush().await
     }
 }

@@ -15,7 +15,7 @@ use crate::api::Reply;
 use crate::metrics::METRICS;
 use crate::mind::Outcome;
 use crate::mind::terms::UserId;
-use crate::store::{Journal, Published, Sealed};
+use crate::store::{Journal, Parcel, Published, Sealed};
 
 /// How often an idle writer looks for upkeep.
 const TICK: Duration = Duration::from_secs(1);
@@ -43,7 +43,19 @@ pub struct Effects {
     pub published: Option<Published>,
 }
 
+/// A batch on its way to a replicated journal.
+pub struct Row {
+    pub bytes: bytes::Bytes,
+    /// The place of the row before it.
+    pub after: u64,
+    pub next_event: u64,
+    /// The first of the current epoch.
+    pub first_event: u64,
+    pub generation: u64,
+}
+
 pub struct Writer {
+    pub replica: Option<Box<dyn FnMut(Row) -> Result<u64> + Send>>,
     shared: Arc<Shared>,
     journal: Journal,
     keep_published: Duration,
@@ -57,7 +69,15 @@ impl Writer {
     pub fn new(shared: Arc<Shared>, journal: Journal, keep_published: Duration) -> Self {
         let now = shared.clock.uptime();
         let next_checkpoint = now + CHECKPOINT_EVERY;
-        Self { shared, journal, keep_published, next_tick: now, next_checkpoint, sightings: VecDeque::new() }
+        Self {
+            replica: None,
+            shared,
+            journal,
+            keep_published,
+            next_tick: now,
+            next_checkpoint,
+            sightings: VecDeque::new(),
+        }
     }
 
     /// Calls `done` after each commit that it was sent.
@@ -82,9 +102,9 @@ impl Writer {
     }
 
     fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
-        if batch.is_some() {
+        if let Some(batch) = &batch {
             let start = Instant::now();
-            self.journal.commit(batch.as_ref())?;
+            self.make_durable(batch, &position)?;
             METRICS.commit_seconds.observe(start.elapsed().as_secs_f64());
         }
         // Views come first, so that whoever sees an event or a reply finds it in the next query.
@@ -92,13 +112,32 @@ impl Writer {
             self.shared.views.absorb(user, outcome);
             Ask::all_in(user, outcome).for_each(|ask| _ = self.shared.asks.0.try_send(ask));
         }
-        batch.into_iter().for_each(|batch| self.shared.outbox.push(batch.into_events()));
+        if let Some(events) = batch.map(Sealed::into_events) {
+            self.shared.outbox.push(if self.replica.is_some() {
+                Parcel::empty(events.numbers.end)
+            } else {
+                events
+            });
+        }
         let before = std::mem::replace(&mut *self.shared.position.lock(), position.clone());
         self.shared.chores.send_if_modified(|()| before.chores != position.chores);
         effects.published.into_iter().for_each(|published| self.shared.outbox.set_published(published));
         effects.barriers.into_iter().for_each(|barrier| _ = barrier.send(()));
         effects.replies.into_iter().for_each(|(reply_to, reply)| _ = reply_to.send(reply));
         Ok(())
+    }
+
+    fn make_durable(&mut self, batch: &Sealed, position: &Position) -> Result<()> {
+        let Some(append) = &mut self.replica else { return self.journal.commit(Some(batch)) };
+        let bytes = bytes::Bytes::from(batch.row());
+        let place = append(Row {
+            bytes: bytes.clone(),
+            after: self.journal.last_row().row,
+            next_event: batch.next_event(),
+            first_event: position.epoch.first_event,
+            generation: position.generation,
+        })?;
+        self.journal.commit_replicated(batch, &bytes, place)
     }
 
     /// Lets go of the events that were published long enough ago.

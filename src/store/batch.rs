@@ -33,6 +33,15 @@ pub struct Sealed {
 }
 
 impl Sealed {
+    pub fn next_event(&self) -> u64 {
+        self.events.numbers.end
+    }
+
+    /// As the journal holds it.
+    pub fn row(&self) -> Vec<u8> {
+        super::parcel::row(&self.events, &self.changes)
+    }
+
     pub fn into_events(self) -> Parcel {
         self.events
     }

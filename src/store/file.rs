@@ -22,8 +22,12 @@ pub(super) const SMALL_CACHE: usize = 16 << 20;
 impl Store {
     /// Opens the store in a data folder, or makes a new one.
     pub fn open(dir: &Path, cache_bytes: usize) -> Result<Self> {
+        Self::open_as(dir, cache_bytes, new_id())
+    }
+
+    pub(super) fn open_as(dir: &Path, cache_bytes: usize, id: u64) -> Result<Self> {
         let path = dir.join(FILE_NAME);
-        let opened = vet(&path).and_then(|()| Self::at(&path, cache_bytes, new_id()));
+        let opened = vet(&path).and_then(|()| Self::at(&path, cache_bytes, id));
         opened.with_context(|| format!("cannot open the store {}", path.display()))
     }
 

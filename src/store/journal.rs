@@ -1,14 +1,16 @@
 //! The one writer of the store: commits a batch, and does a slice of the upkeep with it.
 
 use std::ops::{Bound, Range};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use redb::{ReadableDatabase, ReadableTable, WriteTransaction};
+use redb::{Durability, ReadableDatabase, ReadableTable, WriteTransaction};
 
 use super::check::{self, DAMAGED, checked};
 use super::keys::Key;
-use super::parcel::{self, size_of_change};
+use super::overlay::Changes;
+use super::parcel::{self, Parcel, size_of_change};
 use super::{Batch, JOURNAL, META, STATE, Sealed, Store};
 
 /// The least that a commit does of a checkpoint or of an expiry, in rows.
@@ -17,11 +19,16 @@ const SMALLEST_SLICE: usize = 48;
 /// The most journal rows that one commit trims.
 const TRIM_SLICE: usize = 16;
 
+/// redb reuses no page that a commit has freed until one is synced.
+const SYNC_COPY_EVERY: u32 = 64;
+const COPY_CHECKPOINT_BYTES: usize = 8 << 20;
+
 /// Both parts only rise, so rows sort by age and can be found by event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RowKey {
     /// The number after that of the row's last event.
     pub next_event: u64,
+    /// In a cluster, its place in the replicated journal.
     pub row: u64,
 }
 
@@ -59,6 +66,7 @@ pub struct Journal {
     /// No row before this is left.
     trimmed: RowKey,
     expiring: Option<Range<Key>>,
+    unsynced: u32,
 }
 
 impl Journal {
@@ -80,7 +88,8 @@ impl Journal {
         }
         // Collecting keeps the last change to each key, and is much faster than inserting each.
         let mut overlay = store.overlay.write();
-        (overlay.fresh, overlay.last_row) = (changes.into_iter().collect(), last);
+        (overlay.fresh, overlay.frozen) = (changes.into_iter().collect(), Changes::new());
+        overlay.last_row = last;
         drop(overlay);
         let batch = Batch::new(store.clone(), last.next_event);
         let (checkpoint, keep_from, trimmed, expiring) = (None, 0, RowKey::BEFORE_ALL, None);
@@ -94,8 +103,35 @@ impl Journal {
             keep_from,
             trimmed,
             expiring,
+            unsynced: 0,
         };
         Ok((journal, batch))
+    }
+
+    /// For a copy of a replicated journal. A new one gets this id.
+    pub fn open_copy(dir: &Path, cache_bytes: usize, id: u64) -> Result<(Arc<Store>, Self)> {
+        let store = Arc::new(Store::open_as(dir, cache_bytes, id)?);
+        Ok((store.clone(), Self::open(store, COPY_CHECKPOINT_BYTES)?.0))
+    }
+
+    pub fn last_row(&self) -> RowKey {
+        self.last
+    }
+
+    /// Commits rows that are replicated already, as one.
+    pub fn adopt(&mut self, rows: &[(RowKey, bytes::Bytes)]) -> Result<()> {
+        let (Some((last, _)), mut changes) = (rows.last(), Vec::new()) else { return Ok(()) };
+        rows.iter().try_for_each(|(_, row)| parcel::replay(row, &mut changes).map(drop))?;
+        let changes = Arc::new(changes.into_iter().collect());
+        let batch = Sealed { changes, events: Parcel::empty(last.next_event), expired: None };
+        self.commit_replicated(&batch, &batch.row(), last.row)
+    }
+
+    /// For a batch that has this place in a replicated journal. A crash may undo the commit, since the
+    /// row can be had again.
+    pub fn commit_replicated(&mut self, batch: &Sealed, row: &[u8], place: u64) -> Result<()> {
+        self.unsynced = (self.unsynced + 1) % SYNC_COPY_EVERY;
+        self.commit_with(Some((batch, row, place)), 0, self.unsynced == 0)
     }
 
     /// Lets events before this one go, once their rows are checkpointed.
@@ -116,7 +152,7 @@ impl Journal {
     pub fn checkpoint_all(&mut self) -> Result<()> {
         while self.last > self.checkpointed {
             self.start_checkpoint();
-            self.commit_with(None, self.checkpoint_bytes / 16)?;
+            self.commit_with(None, self.checkpoint_bytes / 16, true)?;
         }
         Ok(())
     }
@@ -129,22 +165,25 @@ impl Journal {
     /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
     /// only safe thing to do is to stop and recover.
     pub fn commit(&mut self, batch: Option<&Sealed>) -> Result<()> {
-        self.commit_with(batch, 0)
+        let row = batch.map(Sealed::row).unwrap_or_default();
+        self.commit_with(batch.map(|batch| (batch, &*row, self.last.row + 1)), 0, true)
     }
 
     /// Does as much more of a checkpoint as a batch of `haste` bytes would.
-    fn commit_with(&mut self, batch: Option<&Sealed>, haste: usize) -> Result<()> {
+    fn commit_with(&mut self, entry: Option<(&Sealed, &[u8], u64)>, haste: usize, sync: bool) -> Result<()> {
+        let batch = entry.map(|(batch, ..)| batch);
         let changes = || batch.into_iter().flat_map(|batch| batch.changes.iter());
         let size: usize = changes().map(size_of_change).sum();
         self.expiring = batch.and_then(|batch| batch.expired.clone()).or(self.expiring.take());
         let mut transaction = self.store.db.begin_write()?;
         // This costs a second sync, and spares a walk of the whole file after a crash.
-        transaction.set_quick_repair(true);
+        transaction.set_quick_repair(sync);
+        transaction.set_durability(if sync { Durability::Immediate } else { Durability::None })?;
         {
             let mut journal = transaction.open_table(JOURNAL)?;
-            if let Some(batch) = batch {
-                self.last = RowKey { next_event: batch.events.numbers.end, row: self.last.row + 1 };
-                check::insert(&mut journal, &self.last.bytes(), &parcel::row(&batch.events, &batch.changes))?;
+            if let Some((batch, row, number)) = entry {
+                self.last = RowKey { next_event: batch.next_event(), row: number };
+                check::insert(&mut journal, &self.last.bytes(), row)?;
             }
             let bound = self.trim_bound();
             if self.trimmed < bound && remove_some(&mut journal, &[]..&bound.bytes(), TRIM_SLICE)? {

@@ -51,8 +51,13 @@ fn key(parts: &[&[u8]]) -> Key {
     key
 }
 
-fn slot(user: &UserId) -> [u8; 2] {
+fn slot(user: &str) -> [u8; 2] {
     ((xxh3_64(user.as_bytes()) % SLOTS) as u16).to_be_bytes()
+}
+
+/// Each partition is a range of slots.
+pub fn partition_of(user: &str, partitions: usize) -> usize {
+    usize::from(u16::from_be_bytes(slot(user))) * partitions / SLOTS as usize
 }
 
 fn time(at: Timestamp) -> [u8; 8] {

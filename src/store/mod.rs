@@ -31,8 +31,9 @@ pub use self::batch::{Batch, Sealed};
 pub use self::check::DAMAGED;
 pub use self::copy::{compact, restore, transplant};
 pub use self::erasure::Chore;
-pub use self::file::examine;
+pub use self::file::{examine, new_id};
 pub use self::journal::{Journal, RowKey};
+pub use self::keys::partition_of;
 use self::overlay::{Changes, Overlay};
 pub use self::overlay::{Rows, Snapshot};
 pub use self::parcel::{Letter, Parcel};
@@ -100,7 +101,7 @@ impl Store {
         let Some(row) = journal.range(from.as_slice()..)?.next() else { return Ok(None) };
         let (key, row) = row?;
         let row = check::checked(key.value(), row.value())?;
-        parcel::events_of(RowKey::read(key.value())?.next_event, row).map(Some)
+        Parcel::in_row(RowKey::read(key.value())?.next_event, row).map(Some)
     }
 }
 

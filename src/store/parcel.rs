@@ -32,6 +32,21 @@ pub struct Parcel {
 }
 
 impl Parcel {
+    /// The events in a row of the journal.
+    pub fn in_row(next_event: u64, row: &[u8]) -> Result<Self> {
+        let (count, events, _) = split(row)?;
+        let first = next_event.checked_sub(count.into()).context(DAMAGED)?;
+        Ok(Self {
+            numbers: first..next_event,
+            bytes: decompress_size_prepended(events).context(DAMAGED)?.into(),
+        })
+    }
+
+    /// No events, and the next has this number.
+    pub fn empty(next_event: u64) -> Self {
+        Self { numbers: next_event..next_event, bytes: Bytes::new() }
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -102,15 +117,6 @@ pub fn size_of_change((key, value): (&Key, &Image)) -> usize {
 
 fn split(mut row: &[u8]) -> Result<(u32, &[u8], &[u8])> {
     (|| Some((take_number(&mut row)?, take(&mut row)?, take(&mut row)?)))().context(DAMAGED)
-}
-
-pub fn events_of(next_event: u64, row: &[u8]) -> Result<Parcel> {
-    let (count, events, _) = split(row)?;
-    let first = next_event.checked_sub(count.into()).context(DAMAGED)?;
-    Ok(Parcel {
-        numbers: first..next_event,
-        bytes: decompress_size_prepended(events).context(DAMAGED)?.into(),
-    })
 }
 
 /// Adds a row's changes to a list, and returns their size.

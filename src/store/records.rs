@@ -39,6 +39,10 @@ pub struct Progress {
     pub erased_before: u64,
     /// It was made from a backup, and has yet to begin the new epoch that this calls for.
     pub restored: bool,
+    /// The cluster's generation that its epoch belongs to.
+    pub generation: u64,
+    /// How many percepts from the stream it has ever taken.
+    pub percepts: u64,
 }
 
 /// The last message of the percept stream that took effect.

@@ -9,7 +9,7 @@ use redb::{ReadableDatabase, ReadableTable};
 
 use super::check::checked;
 use super::journal::RowKey;
-use super::{DAMAGED, JOURNAL, Journal, Snapshot, Store, StoredArchive, keys, parcel};
+use super::{DAMAGED, JOURNAL, Journal, Parcel, Snapshot, Store, StoredArchive, keys};
 use crate::mind::terms::UserId;
 use crate::time::Timestamp;
 
@@ -70,7 +70,7 @@ impl Store {
         for row in self.db.begin_read()?.open_table(JOURNAL)?.iter()? {
             let (key, row) = row?;
             let next_event = RowKey::read(key.value())?.next_event;
-            let events = parcel::events_of(next_event, checked(key.value(), row.value())?)?;
+            let events = Parcel::in_row(next_event, checked(key.value(), row.value())?)?;
             ensure!(events.letters().count() == events.numbers.clone().count(), DAMAGED);
             ensure!(next.replace(next_event).is_none_or(|next| next <= events.numbers.start), DAMAGED);
         }

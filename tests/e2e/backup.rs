@@ -5,28 +5,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::durability::assert_gapless;
 use crate::examples::python;
-use crate::support::load::Load;
+use crate::support::load::{Load, wishes};
 use crate::support::*;
 
 async fn back_up(api: &Api) -> String {
     api.request("intent.admin.backup".into(), json!({})).await["path"].as_str().unwrap().into()
-}
-
-/// What the percepts of a [`Load`] have made of each user's goals.
-pub async fn wishes(api: &Api, users: usize) -> Vec<Value> {
-    let mut wishes = Vec::new();
-    for user in 0..users {
-        let subject = format!("intent.query.u{user}.goal.list");
-        let goals = api.all(&subject, "goals", json!({"state": "all", "text": "wish"})).await;
-        let gist = |it: &Value| {
-            json!([user, it["title"], it["state"] == "completed", it["activity_stats"]["times_reinforced"]])
-        };
-        wishes.extend(goals.iter().map(gist));
-    }
-    assert!(wishes.len() >= users);
-    wishes
 }
 
 #[tokio::test]
@@ -50,13 +34,7 @@ async fn a_backup_taken_under_load_catches_up_in_a_new_epoch() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
     rig.restart().await;
-    let resets = async || {
-        let events = rig.events().await;
-        assert_gapless(&events);
-        (events.iter().filter(|it| it["type"] == "intent.intention.reset" && it["epoch"] == 2).count() == 9)
-            .then_some(())
-    };
-    eventually("a reset for each user", resets).await;
+    rig.resets(2, 9).await;
     assert_eq!(wishes(&rig, 8).await, before);
     rig.stop().await;
     assert!(rig.offline(&["verify"]).0);

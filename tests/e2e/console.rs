@@ -4,8 +4,8 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::support::web::Web;
 use crate::support::*;
-use crate::web::Web;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>\"'</svg></title><script>alert(2)</script>";
 

@@ -1,6 +1,5 @@
 //! A percept takes effect once, an answered command lasts, and each event is stored once and in order.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_nats::jetstream::stream;
@@ -25,20 +24,6 @@ async fn load(api: &Api, numbers: std::ops::Range<usize>) {
     }
     for acknowledgement in stored {
         acknowledgement.await.unwrap();
-    }
-}
-
-/// Each user's events count from 1 in each epoch, and a later epoch begins with a reset.
-pub fn assert_gapless(events: &[Value]) {
-    let mut last: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
-    for event in events.iter().filter(|event| event["source"] == "intentd") {
-        let now = (event["epoch"].as_u64().unwrap(), event["userseq"].as_u64().unwrap());
-        let before = last.insert(event["userid"].as_str().unwrap(), now).unwrap_or((1, 0));
-        let is_reset = event["type"] == "intent.intention.reset";
-        assert!(
-            if is_reset { now.0 > before.0 && now.1 == 1 } else { now == (before.0, before.1 + 1) },
-            "{before:?} {event}"
-        );
     }
 }
 
@@ -156,13 +141,7 @@ async fn an_older_or_a_lost_store_catches_up_in_a_new_epoch() {
         }
         rig.restart().await;
         // Users with nothing new hear of the epoch too.
-        let resets = async || {
-            let events = rig.events().await;
-            assert_gapless(&events);
-            (events.iter().filter(|it| it["epoch"] == epoch && it["userseq"] == 1).count() == USERS)
-                .then_some(())
-        };
-        eventually("a reset for each user", resets).await;
+        rig.resets(epoch, USERS).await;
         let users = rig.all("intent.admin.users", "users", json!({})).await;
         assert_eq!(users.iter().map(|user| user["open_goals"].as_u64().unwrap()).sum::<u64>(), 40);
     }

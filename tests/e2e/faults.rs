@@ -7,7 +7,6 @@ use std::time::Duration;
 use async_nats::jetstream::stream::{Config, DiscardPolicy};
 use serde_json::json;
 
-use crate::durability::assert_gapless;
 use crate::support::load::Load;
 use crate::support::*;
 use crate::titles;
@@ -159,7 +158,9 @@ async fn a_full_disk_stops_the_daemon_and_loses_nothing() {
         env!("CARGO_BIN_EXE_intentd"),
         "serve",
     ]);
-    limited.args(["--http", "off", "--server", &rig.broker.url(), "--data-dir"]).arg(rig.dir.path().join("data"));
+    limited
+        .args(["--http", "off", "--server", &rig.broker.url(), "--data-dir"])
+        .arg(rig.dir.path().join("data"));
     rig.daemon = Process::spawn(&mut limited, &rig.dir.path().join("log"));
     let load = Load::start(&rig, 8);
     assert_stops(&mut rig.daemon, &["File too large", "nothing that was acknowledged is lost", "make room"])

@@ -178,7 +178,8 @@ impl World {
         settings.checkpoint_mib = Mebibytes([0.002, 0.02, 1.0][self.random.usize(..3)]);
         settings.minds_mib = Mebibytes([0.0, 1.0][self.random.usize(..2)]);
         let (store, seed) = (Store::in_backend(self.disk.clone(), 0)?, self.random.u128(..));
-        let (engine, machine) = Engine::new(store, &settings, DEFAULTS.1.clone(), self.time.clone(), seed)?;
+        let (engine, machine) =
+            Engine::new(store.into(), &settings, DEFAULTS.1.clone(), self.time.clone(), seed)?;
         let daemon = Daemon { engine, machine };
         if self.bug != Some(Bug::IgnoreTail) {
             self.resume(&daemon)?;
@@ -249,7 +250,7 @@ impl World {
             )
         });
         let cursor = Cursor { seq: end as u64, nanos: self.percepts[..end].last().map_or(0, |it| it.2) };
-        let complete_until = (end == self.percepts.len()).then(|| self.time.wall());
+        let complete_until = if end == self.percepts.len() { self.time.wall() } else { Timestamp::default() };
         let delivery = Delivery { arrivals: arrivals.collect(), bytes: 0, cursor, complete_until };
         pin!(daemon.engine.deliver(delivery)).now_or_never().unwrap().unwrap();
         self.delivered = end;

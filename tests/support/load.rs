@@ -107,3 +107,18 @@ pub async fn insist(api: &Api, subject: &str, body: &Value) -> Value {
         }
     }
 }
+
+/// What the percepts of a [`Load`] have made of each user's goals.
+pub async fn wishes(api: &Api, users: usize) -> Vec<Value> {
+    let mut wishes = Vec::new();
+    for user in 0..users {
+        let subject = format!("intent.query.u{user}.goal.list");
+        let goals = api.all(&subject, "goals", json!({"state": "all", "text": "wish"})).await;
+        let gist = |it: &Value| {
+            json!([user, it["title"], it["state"] == "completed", it["activity_stats"]["times_reinforced"]])
+        };
+        wishes.extend(goals.iter().map(gist));
+    }
+    assert!(wishes.len() >= users);
+    wishes
+}

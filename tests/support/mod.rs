@@ -2,9 +2,12 @@
 //! The tests and the benchmark both use this, and neither uses all of it.
 #![allow(dead_code)]
 
+pub mod fleet;
 pub mod ledger;
 pub mod load;
+pub mod web;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -62,6 +65,23 @@ impl Process {
         String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into()
     }
 
+    /// The processor time that it has used. This and its memory come from /proc, which is Linux's.
+    pub fn cpu_seconds(&self) -> f64 {
+        (self.proc_number("stat", ") ", 11) + self.proc_number("stat", ") ", 12)) / 100.0
+    }
+
+    /// `VmRSS` for now, or `VmHWM` for the peak.
+    pub fn memory_mib(&self, field: &str) -> f64 {
+        self.proc_number("status", field, 1) / 1024.0
+    }
+
+    fn proc_number(&self, file: &str, after: &str, at: usize) -> f64 {
+        let text = std::fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).unwrap_or_default();
+        let number =
+            text.split_once(after).and_then(|(_, rest)| rest.split_whitespace().nth(at)?.parse().ok());
+        number.unwrap_or(f64::NAN)
+    }
+
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }
@@ -97,6 +117,7 @@ pub struct Broker {
     pub process: Process,
     pub port: u16,
     pub dir: TempDir,
+    program: PathBuf,
 }
 
 impl Broker {
@@ -106,15 +127,19 @@ impl Broker {
 
     /// `$DIR` in the configuration is the broker's folder.
     pub async fn configured(port: u16, config: &str) -> Self {
+        let program = intentd::bus::local::find_program();
+        Self::of(program.expect("nats-server is missing: run make test, which installs it"), port, config)
+            .await
+    }
+
+    pub async fn of(program: PathBuf, port: u16, config: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let config = config.replace("$DIR", &format!("{:?}", dir.path()));
         std::fs::write(dir.path().join("nats.conf"), format!("listen: 127.0.0.1:{port}\n{config}")).unwrap();
-        Self { process: Self::run(dir.path(), port).await, port, dir }
+        Self { process: Self::run(&program, dir.path(), port).await, port, dir, program }
     }
 
-    async fn run(dir: &Path, port: u16) -> Process {
-        let program = intentd::bus::local::find_program()
-            .expect("nats-server is missing: run make test, which installs it");
+    async fn run(program: &Path, dir: &Path, port: u16) -> Process {
         let process =
             Process::spawn(Command::new(program).arg("-c").arg(dir.join("nats.conf")), &dir.join("log"));
         eventually("the broker", async || is_listening(port).then_some(())).await;
@@ -127,7 +152,7 @@ impl Broker {
     }
 
     pub async fn start_again(&mut self) {
-        self.process = Self::run(self.dir.path(), self.port).await;
+        self.process = Self::run(&self.program, self.dir.path(), self.port).await;
     }
 
     pub fn url(&self) -> String {
@@ -187,7 +212,11 @@ impl Api {
 
     pub async fn with(options: async_nats::ConnectOptions, url: &str) -> Self {
         let options = options.reconnect_delay_callback(|_| Duration::from_millis(20));
-        let nats = options.request_timeout(Some(PATIENCE)).connect(url).await.unwrap();
+        let nats = options
+            .request_timeout(Some(PATIENCE))
+            .connect(url.split(',').collect::<Vec<_>>())
+            .await
+            .unwrap();
         Self { jetstream: jetstream::new(nats.clone()), nats }
     }
 
@@ -254,6 +283,31 @@ impl Api {
         let parse =
             |message: jetstream::Message| serde_json::from_slice(&message.payload).unwrap_or_default();
         messages.take(count).map(|message| parse(message.unwrap())).collect().await
+    }
+
+    /// Waits until this many users have begun an epoch with a reset, and checks that no event is missing.
+    pub async fn resets(&self, epoch: u64, users: usize) {
+        let is_reset = |it: &&Value| it["type"] == "intent.intention.reset" && it["epoch"] == epoch;
+        let all_have = async || {
+            let events = self.events().await;
+            assert_gapless(&events);
+            (events.iter().filter(is_reset).count() == users).then_some(())
+        };
+        eventually("a reset for each user", all_have).await;
+    }
+}
+
+/// Each user's events count from 1 in each epoch, and a later epoch begins with a reset.
+pub fn assert_gapless(events: &[Value]) {
+    let mut last: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
+    for event in events.iter().filter(|event| event["source"] == "intentd") {
+        let now = (event["epoch"].as_u64().unwrap(), event["userseq"].as_u64().unwrap());
+        let before = last.insert(event["userid"].as_str().unwrap(), now).unwrap_or((1, 0));
+        let is_reset = event["type"] == "intent.intention.reset";
+        assert!(
+            if is_reset { now.0 > before.0 && now.1 == 1 } else { now == (before.0, before.1 + 1) },
+            "{before:?} {event}"
+        );
     }
 }
 

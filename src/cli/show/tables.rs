@@ -44,6 +44,12 @@ const COLUMNS: &[(&str, &str)] = &[
     ("questions", "ID=question_id source GOAL=goal_id text"),
     ("cycles", "#=number at CANDIDATES=candidates/text"),
     ("suggestions", "ID=goal_id title into INTO_TITLE=into_title similarity"),
+    ("members", "node partitions publishes"),
+    (
+        "partitions",
+        "partition node serving PROCESSED=percepts_processed LAG=percept_lag UNPUBLISHED=outbox_pending",
+    ),
+    ("rejected", "SEQ=stream_seq AT=time USER=user_id error"),
     ("users", "USER=user_id open_goals epoch seq"),
 ];
 

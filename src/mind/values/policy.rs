@@ -43,7 +43,7 @@ pub struct RulesFile {
 }
 
 /// A file's text, and what to call it in errors.
-#[derive(Clone)]
+#[derive(Clone, Debug, serde::Serialize, Deserialize)]
 pub struct Source {
     pub name: String,
     pub text: String,
@@ -58,6 +58,8 @@ pub struct Policy {
     pub lexicon: Lexicon,
     /// Tells one policy from another. A mind remembers which last judged it.
     pub fingerprint: u64,
+    /// What it was read from.
+    pub sources: [Source; 3],
 }
 
 impl Policy {
@@ -111,6 +113,7 @@ impl Policy {
             attributes,
             sensitive_areas: Labels::new(&rails.sensitive_areas).with(&defaults.sensitive_areas),
             lexicon,
+            sources: sources.clone(),
             fingerprint: texts.fold(0, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash)),
         })
     }

@@ -1,0 +1,168 @@
+//! What the nodes keep in JetStream: the table and the policy in a bucket, the journal in a stream, and
+//! the snapshots in an object store.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use async_nats::jetstream::kv::{self, UpdateErrorKind};
+use async_nats::jetstream::object_store::{self, ObjectStore};
+use async_nats::jetstream::stream::{self, DiscardPolicy, Stream};
+
+use super::table::{Partition, Table};
+use crate::bus::{Fatal, Link, Stored};
+use crate::mind::values::policy::{Policy, Source};
+use crate::settings::Settings;
+
+/// A replicated stream remembers the id of a message that it refused, and takes the next try for a
+/// duplicate. Events need no such memory, so it is kept short.
+pub const DUPLICATE_WINDOW: Duration = Duration::from_millis(250);
+
+pub struct Commons {
+    pub link: Link,
+    pub settings: Arc<Settings>,
+    pub snapshots: ObjectStore,
+    bucket: kv::Store,
+    replicas: usize,
+}
+
+impl Commons {
+    /// Makes whatever is missing, but for the table.
+    pub async fn open(link: Link, settings: Arc<Settings>) -> Result<Arc<Self>> {
+        link.check_broker(settings.limits.message_bytes).await?;
+        let server = link.client.server_info();
+        let too_old =
+            format!("the broker is nats-server {}, and a cluster needs 2.10 or newer", server.version);
+        ensure!(link.client.is_server_compatible(2, 10, 0), Fatal(too_old));
+        let replicas = settings.cluster.replicas.unwrap_or(if server.cluster.is_some() { 3 } else { 1 });
+        let (jetstream, name) = (&link.jetstream, |what| link.subjects.name(what));
+        let bucket = match jetstream.get_key_value(name("cluster")).await {
+            Ok(bucket) => bucket,
+            Err(_) => {
+                let config =
+                    kv::Config { bucket: name("cluster"), num_replicas: replicas, ..Default::default() };
+                jetstream.create_key_value(config).await.context("cannot create the cluster's bucket")?
+            }
+        };
+        let snapshots = match jetstream.get_object_store(name("snapshots")).await {
+            Ok(snapshots) => snapshots,
+            Err(_) => {
+                let (bucket, num_replicas) = (name("snapshots"), replicas);
+                let config = object_store::Config { bucket, num_replicas, ..Default::default() };
+                jetstream.create_object_store(config).await.context("cannot create the object store")?
+            }
+        };
+        let commons = Self { link, settings, snapshots, bucket, replicas };
+        commons.journal().await?;
+        commons.stream("percept").await?;
+        commons.stream("event").await?;
+        Ok(commons.into())
+    }
+
+    /// One of the two public streams. What is still as a single daemon makes it is changed to suit.
+    pub async fn stream(&self, kind: &str) -> Result<Stream> {
+        let stream = self.link.stream(kind, self.settings.limits.message_bytes).await?;
+        let mut config = stream.cached_info().config.clone();
+        if config.num_replicas == 1 {
+            config.num_replicas = self.replicas;
+        }
+        if kind == "event" {
+            config.duplicate_window = DUPLICATE_WINDOW;
+        }
+        if config != stream.cached_info().config {
+            self.link.jetstream.update_stream(config).await.context("cannot replicate a stream")?;
+        }
+        Ok(stream)
+    }
+
+    pub async fn journal(&self) -> Result<Stream> {
+        let config = stream::Config {
+            name: self.link.subjects.stream("journal"),
+            subjects: vec![self.link.subjects.of("journal", ">")],
+            discard: DiscardPolicy::New,
+            num_replicas: self.replicas,
+            ..Default::default()
+        };
+        self.link
+            .jetstream
+            .get_or_create_stream(config)
+            .await
+            .context("cannot create the journal's stream")?;
+        let stream = self.link.check_stream("journal", self.settings.limits.message_bytes).await?;
+        stream.context("the journal's stream is gone")
+    }
+
+    /// Asks the bucket's leader, since a follower may be far behind.
+    async fn get(&self, key: &str) -> Result<Option<Stored>> {
+        self.link.last_in(&self.bucket.stream_name, &format!("{}{key}", self.bucket.prefix)).await
+    }
+
+    /// When the table was last written, in the broker's nanoseconds.
+    pub async fn table_stamp(&self) -> Result<i64> {
+        Ok(self.get("table").await?.map_or(0, |stored| stored.nanos))
+    }
+
+    /// With its revision. `None` until the cluster is founded.
+    pub async fn find_table(&self) -> Result<Option<(Table, u64)>> {
+        let Some(Stored { body: json, seq: revision, .. }) = self.get("table").await? else {
+            return Ok(None);
+        };
+        Ok(Some((serde_json::from_slice(&json).map_err(|_| lost("its table is damaged"))?, revision)))
+    }
+
+    pub async fn table(&self) -> Result<Table> {
+        Ok(self.find_table().await?.context("the cluster's table is gone")?.0)
+    }
+
+    /// A table for a new cluster.
+    pub async fn blank_table(&self) -> Result<Table> {
+        let is_used = self.journal().await?.cached_info().state.last_sequence > 0;
+        ensure!(!is_used || self.find_table().await?.is_some(), lost("it has a journal and no table"));
+        let partitions = vec![Partition::default(); self.settings.cluster.partitions.get().into()];
+        Ok(Table { id: uuid::Uuid::new_v4().as_u64_pair().1, partitions, ..Table::default() })
+    }
+
+    /// Says whether the table was still at this revision. 0 founds the cluster.
+    pub async fn put_table(&self, table: &Table, revision: u64) -> Result<bool> {
+        match self.bucket.update("table", serde_json::to_vec(table)?.into(), revision).await {
+            Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => Ok(false),
+            written => Ok(written.map(|_| true)?),
+        }
+    }
+
+    /// Changes the table, and tries again for as long as others get there first.
+    pub async fn amend<T>(&self, mut change: impl FnMut(&mut Table) -> T) -> Result<(Table, T)> {
+        loop {
+            let (mut table, revision) = self.find_table().await?.context("the cluster's table is gone")?;
+            let result = change(&mut table);
+            if self.put_table(&table, revision).await? {
+                return Ok((table, result));
+            }
+        }
+    }
+
+    /// The shared policy, with its revision.
+    pub async fn policy(&self) -> Result<(Policy, u64)> {
+        let Stored { body: json, seq: revision, .. } =
+            self.get("policy").await?.context("the cluster has no policy")?;
+        let sources: [Source; 3] = serde_json::from_slice(&json)?;
+        let unreadable =
+            |errors| Fatal(format!("this intentd cannot read the cluster's policy: upgrade it\n{errors}"));
+        Ok((Policy::read(&sources).map_err(unreadable)?, revision))
+    }
+
+    /// Makes this node's files the policy of all, and returns its revision.
+    pub async fn share_policy(&self, policy: &Policy) -> Result<u64> {
+        self.bucket
+            .put("policy", serde_json::to_vec(&policy.sources)?.into())
+            .await
+            .map_err(|error| anyhow!(error))
+    }
+}
+
+pub fn lost(what: &str) -> Fatal {
+    Fatal(format!(
+        "the broker has lost part of the cluster's state: {what}. Delete the cluster's bucket, object store and \
+         journal stream, and run `intentd cluster import` with a backup"
+    ))
+}

@@ -1,0 +1,19 @@
+//! Several daemons that share the users. `docs/scaling.md` says how it works and what it promises.
+//!
+//! JetStream holds all that must outlive a node: who holds which partition, each partition's journal,
+//! and its last snapshot. A node's redb files are copies.
+
+mod commons;
+mod gateway;
+mod journal;
+mod member;
+mod node;
+mod partition;
+mod publisher;
+mod snapshots;
+mod standing;
+mod table;
+mod transfer;
+
+pub use self::node::serve;
+pub use self::transfer::import;

@@ -1,0 +1,222 @@
+//! Follows the journal of all partitions, and publishes its events in that order.
+//!
+//! The journal fixes which event belongs at each place of the event stream, and each event names
+//! its place. So even a deposed publisher can only write what the new one would.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use async_nats::header::NATS_EXPECTED_LAST_SEQUENCE;
+use async_nats::jetstream::context::PublishAckFuture;
+use futures_util::{FutureExt, StreamExt};
+
+use super::commons::{Commons, DUPLICATE_WINDOW};
+use super::journal::{Record, follow, label_at};
+use super::standing::Standing;
+use super::table::{Generation, Place};
+use crate::bus::publisher::{WATCH_EVERY, headers};
+use crate::bus::{Link, Retry};
+use crate::store::Parcel;
+
+/// `<generation>.<record>`, by which the next publisher finds its place.
+const ORIGIN: &str = "Intentd-Journal";
+
+/// How many events may be unacknowledged.
+const WINDOW: usize = 2048;
+
+/// The nodes hear how far publishing has come at least this often while it lasts.
+const ANNOUNCE_EVERY: Duration = Duration::from_millis(50);
+
+pub struct Publisher {
+    pub link: Link,
+    pub commons: Arc<Commons>,
+    pub standing: Arc<Standing>,
+}
+
+/// One stretch of publishing without a fault.
+struct Run<'a> {
+    publisher: &'a Publisher,
+    generation: u64,
+    /// Where the event stream will end once all that was sent has landed.
+    end: u64,
+    in_flight: VecDeque<Sent>,
+    announced: Instant,
+}
+
+enum Sent {
+    Event { id: bytes::Bytes, stream_seq: u64, ack: PublishAckFuture },
+    EndOfRecord(Place),
+}
+
+impl Publisher {
+    pub async fn run(self) -> Result<Infallible> {
+        let mut retry = Retry::new("cannot publish events");
+        loop {
+            let error = tokio::select! {
+                Err(error) = self.publish() => error,
+                error = self.link.lost() => error,
+            };
+            tokio::time::sleep(2 * DUPLICATE_WINDOW).await;
+            retry.after(error).await?;
+        }
+    }
+
+    async fn publish(&self) -> Result<Infallible> {
+        let (generation, from, published) = self.reconcile().await?;
+        let first = from.record + u64::from(published.is_none());
+        let mut messages = follow(&self.link, None, first).await?;
+        let mut run = Run {
+            publisher: self,
+            generation,
+            end: from.stream_seq,
+            in_flight: VecDeque::new(),
+            announced: Instant::now(),
+        };
+        let mut last = Place { record: first - 1, ..from };
+        loop {
+            let message = match messages.next().now_or_never() {
+                Some(message) => message,
+                None if !run.in_flight.is_empty() => {
+                    run.confirm().await?;
+                    continue;
+                }
+                None => {
+                    run.announce(last).await?;
+                    let Ok(message) = tokio::time::timeout(WATCH_EVERY, messages.next()).await else {
+                        ensure!(self.link.last("event").await?.seq >= run.end, "the event stream went back");
+                        continue;
+                    };
+                    message
+                }
+            };
+            let (seq, record) = message.context("the consumer ended")??;
+            ensure!(seq > last.record, "the journal went back");
+            if let Some(record) = record {
+                ensure!(record.label.generation <= generation, "a new generation has begun");
+                run.send(record, published.filter(|_| seq == from.record)).await?;
+            }
+            last = Place { record: seq, stream_seq: run.end };
+            run.in_flight.push_back(Sent::EndOfRecord(last));
+        }
+    }
+
+    /// Returns the generation, the last record of which anything is published, and if that may not be
+    /// all of it, its last event that is.
+    async fn reconcile(&self) -> Result<(u64, Place, Option<u64>)> {
+        let table = self.commons.table().await?;
+        let (known, generation) = (table.published, table.generation);
+        let (stream_seq, tail) = self.link.tail(&self.commons.stream("event").await?).await?;
+        let journal_end = self.commons.journal().await?.cached_info().state.last_sequence;
+        let ours = tail.as_ref().filter(|(id, _)| table.is_our_store(id.store)).and_then(|(id, message)| {
+            let (its_generation, record) = message.header(ORIGIN)?.split_once('.')?;
+            Some((*id, record.parse::<u64>().ok()?))
+                .filter(|_| its_generation.parse() == Ok(generation.number))
+        });
+        let is_beyond = tail.as_ref().is_some_and(|(_, message)| message.seq > known.stream_seq);
+        let start = match ours {
+            _ if known.record > journal_end => None,
+            _ if stream_seq >= known.stream_seq && !is_beyond => Some((known.record, None)),
+            Some((id, record)) => {
+                let partition = id.store.wrapping_sub(table.id) as usize;
+                let label = label_at(&self.link, partition, record).await?;
+                let is_there = record >= table.trimmed && label.is_some_and(|it| it.next_event > id.number);
+                is_there.then_some((record, Some(id.number)))
+            }
+            None if is_beyond => None,
+            None => (generation.after >= table.trimmed).then_some((generation.after, None)),
+        };
+        if let Some((record, event)) = start {
+            return Ok((generation.number, Place { record, stream_seq }, event));
+        }
+        // A server that has just become a leader may not have applied all that it was sent.
+        tokio::time::sleep(WATCH_EVERY).await;
+        let ends = (self.link.last("event").await?.seq, self.link.last("journal").await?.seq);
+        ensure!(ends.0 == stream_seq && ends.1 >= journal_end, "the streams are still changing");
+        let above = tail.map_or(0, |(id, _)| id.epoch).max(generation.above);
+        let next = Generation { number: generation.number + 1, above, after: ends.1 };
+        let begin = |table: &mut super::table::Table| {
+            if table.generation == generation {
+                (table.generation, table.published) = (next, Place { record: next.after, stream_seq });
+            }
+        };
+        self.commons.amend(begin).await?;
+        bail!("the journal cannot continue the event stream without a gap, so a new epoch begins")
+    }
+}
+
+impl Run<'_> {
+    async fn send(&mut self, record: Record, published: Option<u64>) -> Result<()> {
+        if record.label.generation < self.generation {
+            return Ok(());
+        }
+        let first = record.label.first_event.max(published.map_or(0, |event| event + 1));
+        let (link, origin) = (&self.publisher.link, format!("{}.{}", self.generation, record.seq));
+        for (_, letter) in
+            Parcel::in_row(record.label.next_event, &record.row)?.letters().filter(|it| it.0 >= first)
+        {
+            let mut headers = headers(&letter)?;
+            // Unlike the last id, which a replica forgets when it restarts, this is the same on all of them.
+            headers.insert(NATS_EXPECTED_LAST_SEQUENCE, self.end.to_string());
+            headers.insert(ORIGIN, origin.as_str());
+            let subject = link.subjects.of("event", str::from_utf8(&letter.address)?);
+            let ack = link.jetstream.publish_with_headers(subject, headers, letter.body).await?;
+            // After a pause, the first goes alone, in case a stranger has written meanwhile.
+            let most = if self.in_flight.is_empty() { 0 } else { WINDOW };
+            self.end += 1;
+            self.in_flight.push_back(Sent::Event { id: letter.id, stream_seq: self.end, ack });
+            while self.in_flight.len() > most {
+                self.confirm().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the oldest that is in flight.
+    async fn confirm(&mut self) -> Result<()> {
+        match self.in_flight.pop_front() {
+            Some(Sent::EndOfRecord(place)) if self.announced.elapsed() >= ANNOUNCE_EVERY => {
+                self.announce(place).await
+            }
+            Some(Sent::Event { id, stream_seq, ack }) => match ack.await {
+                Ok(ack) if !ack.duplicate => Ok(()),
+                failed => {
+                    self.take_back(&id, stream_seq).await?;
+                    bail!(failed.map_or_else(
+                        |error| error.to_string(),
+                        |_| "an event was taken for a duplicate".into()
+                    ))
+                }
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// If a stranger's message has taken an event's place, the events behind it fit all the same.
+    async fn take_back(&mut self, id: &[u8], stream_seq: u64) -> Result<()> {
+        let link = &self.publisher.link;
+        let is_stranger = |it: crate::bus::Stored| it.header("Nats-Msg-Id").map(str::as_bytes) != Some(id);
+        if link.stored("event", stream_seq).await?.is_some_and(is_stranger) {
+            for sent in self.in_flight.drain(..).rev() {
+                if let Sent::Event { stream_seq, ack, .. } = sent
+                    && ack.await.is_ok_and(|ack| !ack.duplicate)
+                {
+                    link.delete("event", stream_seq).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn announce(&mut self, place: Place) -> Result<()> {
+        let (link, standing) = (&self.publisher.link, &self.publisher.standing);
+        *standing.to_record.lock() = Some((self.generation, place));
+        self.announced = Instant::now();
+        Ok(link
+            .client
+            .publish(link.subjects.of("cluster", "published"), place.record.to_string().into())
+            .await?)
+    }
+}
