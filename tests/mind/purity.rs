@@ -28,6 +28,7 @@ fn modules_keep_to_what_they_may_know() {
         ("store", vec!["async_nats", "tokio", "crate::api", "crate::engine", "crate::bus"]),
         ("engine", vec!["async_nats", "redb", "crate::bus"]),
         ("bus", vec!["redb", "mind::goal", "mind::arbiter"]),
+        ("cluster", vec!["redb", "mind::goal", "mind::arbiter"]),
         ("advisor", vec!["redb", "crate::store", "crate::engine"]),
         ("mcp", vec!["redb", "crate::store", "crate::engine"]),
         ("console", vec!["redb", "crate::store", "crate::engine"]),
