@@ -297,7 +297,7 @@ impl Applier {
         let (epoch, heard_until) = (self.progress.epoch.number, self.heard_until);
         self.batch.read(|rows| {
             let since = received - self.settings.remember_ids;
-            let archive = StoredArchive::new(Some(rows), user).with_percept_ids(&self.progress, since);
+            let archive = StoredArchive::new(rows, user).with_percept_ids(&self.progress, since);
             let load = || rows.state(user, epoch).map(|state| Mind::new(state, rules, now));
             self.residents.with(user, &self.shared.views, load, |mind| {
                 archive.lend(|archive| {

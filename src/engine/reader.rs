@@ -10,9 +10,12 @@ use crate::api::{Question, Reply};
 use crate::mind::page::Page;
 use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
-use crate::mind::{Head, Lens, Scope};
-use crate::store::{Rows, StoredArchive};
+use crate::mind::{Archive, Head, Lens, Scope, State};
+use crate::store::StoredArchive;
 use crate::time::{Span, Timestamp};
+
+/// How often a query is tried on a mind that keeps changing, before it gets a snapshot.
+const LIVE_TRIES: usize = 4;
 
 /// The most users on one page.
 const USERS_PER_PAGE: usize = 5000;
@@ -27,15 +30,16 @@ impl Engine {
         room: usize,
     ) -> Result<Result<Reply>, Question> {
         let (rules, now) = (self.rules(), self.shared.clock.wall());
-        match self
-            .shared
-            .views
-            .get(user)
-            .filter(|view| question.quick && !is_overdue(&view.head, &rules, now))
-        {
-            Some(state) => Ok(ask(Lens { state: &state, rules: &rules, now }, None, question, room)),
-            None => Err(question),
-        }
+        let is_ready = |view: &Arc<State>| question.quick && !is_overdue(&view.head, &rules, now);
+        let Some(state) = self.shared.views.get(user).filter(is_ready) else { return Err(question) };
+        let reply = self.ask_live(Lens { state: &state, rules: &rules, now }, question, room);
+        Ok(reply.and_then(|reply| reply.context("a quick query read the archive")))
+    }
+
+    /// `None` if a commit changed the mind meanwhile.
+    fn ask_live(&self, lens: Lens<'_>, question: Question, room: usize) -> Result<Option<Reply>> {
+        let answer = |archive: &dyn Archive| (question.answer)(&Scope { lens, archive, room });
+        StoredArchive::lend_live(&self.shared.store, &lens.state.user, &lens.state.head, answer)
     }
 
     /// May read the disk.
@@ -49,20 +53,21 @@ impl Engine {
             );
             passed.blocking_recv().context(STOPPED)?;
         }
-        let snapshot = self.shared.store.snapshot_of(user);
-        let rows = snapshot.rows();
-        let head = rows.head(user)?;
-        // A commit may fall between the two reads. The snapshot alone is always consistent.
-        let state = match self.shared.views.get(user).filter(|view| Some(view.head) == head) {
-            Some(view) => view,
-            None => {
-                if let (Some(_), Ok(room)) = (head, self.room.clone().try_acquire_owned()) {
-                    _ = self.inputs.send(Input::Load(user.clone(), Some(room)));
-                }
-                Arc::new(rows.state(user, self.position().epoch.number)?)
+        for view in std::iter::from_fn(|| self.shared.views.get(user)).take(LIVE_TRIES) {
+            let lens = Lens { state: &view, rules: &rules, now: self.shared.clock.wall() };
+            if let Some(reply) = self.ask_live(lens, question.again()?, room)? {
+                return Ok(reply);
             }
-        };
-        ask(Lens { state: &state, rules: &rules, now: self.shared.clock.wall() }, Some(rows), question, room)
+        }
+        // This takes longer, and is consistent whatever is committed meanwhile.
+        let snapshot = self.shared.store.snapshot_of(user);
+        let state = snapshot.rows().state(user, self.position().epoch.number)?;
+        if let (1.., Ok(room)) = (state.head.version, self.room.clone().try_acquire_owned()) {
+            _ = self.inputs.send(Input::Load(user.clone(), Some(room)));
+        }
+        let lens = Lens { state: &state, rules: &rules, now: self.shared.clock.wall() };
+        StoredArchive::new(snapshot.rows(), user)
+            .lend(|archive| (question.answer)(&Scope { lens, archive, room }))
     }
 
     /// Whether [`Engine::answer`] has to wait for a commit.
@@ -74,7 +79,7 @@ impl Engine {
     pub fn head(&self, user: &UserId) -> Result<Head> {
         let stored = match self.shared.views.get(user) {
             Some(view) => Some(view.head),
-            None => self.shared.store.snapshot_of(user).rows().head(user)?,
+            None => self.shared.store.head(user)?,
         };
         Ok(stored.unwrap_or(Head { epoch: self.position().epoch.number, ..Head::default() }))
     }
@@ -109,9 +114,4 @@ impl Engine {
 fn is_overdue(head: &Head, rules: &Rules, now: Timestamp) -> bool {
     head.is_unjudged_by(rules.policy.fingerprint)
         || head.wake_at.is_some_and(|at| at + Span::seconds(1) < now)
-}
-
-fn ask(lens: Lens<'_>, rows: Option<Rows<'_>>, question: Question, room: usize) -> Result<Reply> {
-    StoredArchive::new(rows, &lens.state.user)
-        .lend(|archive| (question.answer)(&Scope { lens, archive, room }))
 }

@@ -8,27 +8,51 @@ use serde::de::DeserializeOwned;
 
 use super::keys::{self, Key, Shelf};
 use super::records::decode;
-use super::{Progress, Rows};
-use crate::mind::Archive;
+use super::{Progress, Rows, Snapshot, Store};
 use crate::mind::files::{Filed, Place};
 use crate::mind::goal::Goal;
 use crate::mind::goal::history::{Closure, HistoryEntry};
 use crate::mind::terms::{Id, UserId};
 use crate::mind::values::audit::AuditEntry;
+use crate::mind::{Archive, Head};
 use crate::time::Timestamp;
 
 pub struct StoredArchive<'a> {
-    rows: Option<Rows<'a>>,
+    source: Source<'a>,
     user: &'a UserId,
     /// For percept ids: where they are, and from when on they count.
     seen: Option<(&'a Progress, Timestamp)>,
+    was_read: Cell<bool>,
     failure: Cell<Option<anyhow::Error>>,
 }
 
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Rows(Rows<'a>),
+    /// Each read sees the last commit, which spares copying what is never read.
+    Live(&'a Store),
+}
+
 impl<'a> StoredArchive<'a> {
-    /// Without rows it is empty.
-    pub fn new(rows: Option<Rows<'a>>, user: &'a UserId) -> Self {
-        Self { rows, user, seen: None, failure: Cell::new(None) }
+    pub fn new(rows: Rows<'a>, user: &'a UserId) -> Self {
+        Self::of(Source::Rows(rows), user)
+    }
+
+    fn of(source: Source<'a>, user: &'a UserId) -> Self {
+        Self { source, user, seen: None, was_read: Cell::new(false), failure: Cell::new(None) }
+    }
+
+    /// Runs `work` on the store as it is. `None` if what it read may not belong to this head.
+    pub fn lend_live<T>(
+        store: &Store,
+        user: &UserId,
+        head: &Head,
+        work: impl FnOnce(&dyn Archive) -> T,
+    ) -> Result<Option<T>> {
+        let archive = StoredArchive::of(Source::Live(store), user);
+        let result = work(&archive);
+        let is_stale = archive.was_read.get() && store.head(user)?.map_or(0, |it| it.version) != head.version;
+        archive.lend(|_| (!is_stale).then_some(result))
     }
 
     pub fn with_percept_ids(self, progress: &'a Progress, since: Timestamp) -> Self {
@@ -41,17 +65,31 @@ impl<'a> StoredArchive<'a> {
         self.failure.into_inner().map_or(Ok(result), Err)
     }
 
-    fn attempt<T: Default>(&self, read: impl FnOnce(Rows<'a>) -> Result<T>) -> T {
-        let result = self.rows.map(read).transpose();
-        result.map_err(|error| self.failure.set(Some(error))).ok().flatten().unwrap_or_default()
+    /// `read` keeps to the range.
+    fn attempt<T: Default>(
+        &self,
+        range: impl FnOnce() -> Range<Key>,
+        read: impl FnOnce(Rows<'_>) -> Result<T>,
+    ) -> T {
+        self.was_read.set(true);
+        let result = match self.source {
+            Source::Rows(rows) => read(rows),
+            Source::Live(store) => read(Snapshot::new(store, range()).rows()),
+        };
+        result.map_err(|error| self.failure.set(Some(error))).unwrap_or_default()
     }
 
     fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Option<T> {
-        self.attempt(|rows| rows.get(key, decode))
+        self.attempt(|| keys::only(key), |rows| rows.get(key, decode))
     }
 
     fn scan<T: DeserializeOwned>(&self, range: Range<Key>, visit: &mut dyn FnMut(T) -> ControlFlow<()>) {
-        self.attempt(|rows| rows.scan(range, |_, record| decode(record).map(&mut *visit)));
+        if !range.is_empty() {
+            self.attempt(
+                || range.clone(),
+                |rows| rows.scan(range.clone(), |_, record| decode(record).map(&mut *visit)),
+            );
+        }
     }
 }
 
@@ -101,6 +139,7 @@ impl Archive for StoredArchive<'_> {
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool {
         let Some((progress, since)) = self.seen else { return false };
         let names = ["percept", source, percept_id];
-        self.attempt(|rows| rows.recall::<()>(progress, self.user, names, since)).is_some()
+        self.attempt(keys::all_remembered, |rows| rows.recall::<()>(progress, self.user, names, since))
+            .is_some()
     }
 }

@@ -130,6 +130,10 @@ pub fn chores() -> Range<Key> {
     key(&[b"c"])..key(&[b"d"])
 }
 
+pub fn only(one: &[u8]) -> Range<Key> {
+    key(&[one])..key(&[one, &[0]])
+}
+
 pub fn everything() -> Range<Key> {
     key(&[])..key(&[&[u8::MAX]])
 }

@@ -39,6 +39,7 @@ pub use self::overlay::{Rows, Snapshot};
 pub use self::parcel::{Letter, Parcel};
 pub use self::records::{Cursor, Epoch, Progress, Published};
 pub use self::verify::{Census, verify};
+use crate::mind::Head;
 use crate::mind::terms::UserId;
 
 pub const FILE_NAME: &str = "intentd.redb";
@@ -83,6 +84,10 @@ impl Store {
     /// All that is stored about one user, as of now.
     pub fn snapshot_of(&self, user: &UserId) -> Snapshot {
         Snapshot::new(self, keys::everything_of(user))
+    }
+
+    pub fn head(&self, user: &UserId) -> Result<Option<Head>> {
+        Snapshot::new(self, keys::only(&keys::head(user))).rows().head(user)
     }
 
     /// The list of users, as of now.

@@ -50,7 +50,7 @@ impl Store {
         let mut wakes = [Vec::new(), Vec::new()];
         for user in &users {
             let state = rows.state(user, progress.epoch.number).with_context(|| format!("user {user}"))?;
-            let flaw = StoredArchive::new(Some(rows), user).lend(|archive| state.flaw(archive))?;
+            let flaw = StoredArchive::new(rows, user).lend(|archive| state.flaw(archive))?;
             flaw.map_or(Ok(()), |flaw| Err(anyhow::anyhow!("user {user}: {flaw}")))?;
             for (clock, at) in wakes.iter_mut().zip(state.head.wakes()) {
                 clock.extend(at.map(|at| (at, user.clone())));

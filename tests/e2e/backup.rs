@@ -122,7 +122,7 @@ fn export(dir: &Path, now: intentd::time::Timestamp) -> Value {
     let Ok(Call::Ask(user, question)) = call else { panic!() };
     let state = snapshot.rows().state(&user, 1).unwrap();
     let lens = Lens { state: &state, rules: &rules, now };
-    let archive = intentd::store::StoredArchive::new(Some(snapshot.rows()), &user);
+    let archive = intentd::store::StoredArchive::new(snapshot.rows(), &user);
     let reply = archive.lend(|archive| (question.answer)(&Scope { lens, archive, room: 1 << 24 })).unwrap();
     serde_json::from_str::<Value>(&reply.body).unwrap()["records"].take()
 }

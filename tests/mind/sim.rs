@@ -81,7 +81,7 @@ impl Sim {
     fn step<T>(&mut self, work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome)) -> T {
         let (now, rules) = (self.now, &self.rules);
         let (result, mut outcome) = self.batch.read(|rows| {
-            let archive = StoredArchive::new(Some(rows), &self.user);
+            let archive = StoredArchive::new(rows, &self.user);
             let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
             let world = |archive| World {
                 rules,
@@ -138,7 +138,7 @@ impl Sim {
             Ok(Call::Order(order)) => self.step(|mind, world| order.carry_out(mind, world)),
             Ok(Call::Ask(user, question)) => self.batch.read(|rows| {
                 let lens = Lens { state: self.mind.state(), rules: &self.rules, now: self.now };
-                let archive = StoredArchive::new(Some(rows), &user);
+                let archive = StoredArchive::new(rows, &user);
                 archive.lend(|archive| (question.answer)(&Scope { lens, archive, room: 1 << 20 })).unwrap()
             }),
             Ok(_) => unreachable!(),
