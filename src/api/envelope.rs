@@ -11,6 +11,9 @@ use crate::time::Timestamp;
 
 pub const CONTENT_TYPE: &str = "application/cloudevents+json";
 
+/// A header. In a cluster, an event's id shows the highest epoch of its own partition only.
+pub const HIGHEST_EPOCH: &str = "Intentd-Highest-Epoch";
+
 /// The percept or request behind an event. It is empty for what time alone does.
 #[derive(Clone, Debug, Default)]
 pub struct Cause {

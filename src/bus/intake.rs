@@ -95,13 +95,8 @@ impl Intake {
         let config =
             pull::Config { durable_name: self.is_alone.then(|| CONSUMER.into()), ..throwaway(at.seq + 1) };
         let consumer = stream.create_consumer(config).await.context("cannot create the consumer")?;
-        // The stream may end in deleted messages, which nothing will deliver.
-        let end = stream.cached_info().state.last_sequence;
-        if consumer.cached_info().num_pending == 0 {
-            at.seq = at.seq.max(end);
-            self.hand_over(at, None).await?;
-        }
         let (mut chunks, mut delivered) = (self.link.pull(&consumer).await?.ready_chunks(DELIVERY), 0);
+        let started = Instant::now();
         loop {
             let Ok(chunk) = tokio::time::timeout(LULL, chunks.next()).await else {
                 self.report_silence(&mut at).await?;
@@ -119,12 +114,10 @@ impl Intake {
                 at =
                     Cursor { seq: info.stream_sequence, nanos: info.published.unix_timestamp_nanos() as i64 };
                 self.add(at, &message.subject, &message.payload, traceparent(message.headers.as_ref()));
-                if info.pending == 0 {
-                    at.seq = at.seq.max(end);
-                }
                 Ok(())
             });
-            self.hand_over(at, None).await?;
+            // Right after a fault every lane keeps up, or an unreadable message would come again and again.
+            self.hand_over(at, (started.elapsed() < LULL).then(Timestamp::default)).await?;
             read?;
             tokio::task::yield_now().await;
         }
@@ -140,11 +133,8 @@ impl Intake {
         let asked_at = Timestamp::now();
         let last = self.link.last("percept").await?;
         ensure!(last.seq >= at.seq, "the stream went back");
-        // Another node may have deleted the last percepts before this one was sent them.
-        if last.seq > at.seq
-            && !self.is_alone
-            && self.link.next_stored("percept", ">", at.seq + 1).await?.is_none()
-        {
+        // The stream may end in deleted messages, which nothing will deliver.
+        if last.seq > at.seq && self.link.next_stored("percept", ">", at.seq + 1).await?.is_none() {
             *at = last;
         }
         self.hand_over(*at, (last.seq == at.seq).then_some(asked_at)).await

@@ -15,7 +15,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Fatal, Link};
-use crate::api::envelope::EventId;
+use crate::api::envelope::{EventId, HIGHEST_EPOCH};
 use crate::mind::terms::UserId;
 use crate::store::Cursor;
 
@@ -95,7 +95,7 @@ impl Link {
                 "the stream {name} {flaw}: change that with `nats stream edit`, or delete the stream"
             ))
             .into()),
-            None => Ok(Some(stream)),
+            None => current(stream).map(Some),
         }
     }
 
@@ -103,10 +103,10 @@ impl Link {
     pub async fn tail(&self, events: &Stream) -> Result<(u64, Option<(EventId, Stored)>)> {
         let state = &events.cached_info().state;
         for seq in (state.first_sequence.max(1)..=state.last_sequence).rev() {
-            let message = self.stored("event", seq).await?;
-            let id = message.as_ref().and_then(|message| EventId::parse(message.header("Nats-Msg-Id")?));
-            if id.is_some() {
-                return Ok((state.last_sequence, id.zip(message)));
+            let Some(message) = self.stored("event", seq).await? else { continue };
+            if let Some(id) = message.header("Nats-Msg-Id").and_then(EventId::parse) {
+                let epoch = message.header(HIGHEST_EPOCH).and_then(|it| it.parse().ok()).unwrap_or(id.epoch);
+                return Ok((state.last_sequence, Some((EventId { epoch, ..id }, message))));
             }
         }
         Ok((state.last_sequence, None))
@@ -121,7 +121,7 @@ impl Link {
 
     /// Where a stream ends.
     pub async fn last(&self, kind: &str) -> Result<Cursor> {
-        let stream = self.jetstream.get_stream(self.subjects.stream(kind)).await?;
+        let stream = current(self.jetstream.get_stream(self.subjects.stream(kind)).await?)?;
         let state = &stream.cached_info().state;
         Ok(Cursor {
             seq: state.last_sequence,
@@ -207,6 +207,13 @@ impl Link {
             Response::Err { error } => Err(jetstream::Error::into(error)),
         }
     }
+}
+
+/// While a stream has no leader, any replica answers for it, however far behind that is.
+fn current(stream: Stream) -> Result<Stream> {
+    let is_leaderless = stream.cached_info().cluster.as_ref().is_some_and(|it| it.leader.is_none());
+    anyhow::ensure!(!is_leaderless, "the stream {} is electing a leader", stream.cached_info().config.name);
+    Ok(stream)
 }
 
 /// A consumer that starts at a place, acknowledges nothing, and is made anew after any doubt.

@@ -53,7 +53,6 @@ impl Commons {
             }
         };
         let commons = Self { link, settings, snapshots, bucket, replicas };
-        commons.journal().await?;
         commons.stream("percept").await?;
         commons.stream("event").await?;
         Ok(commons.into())
@@ -76,20 +75,8 @@ impl Commons {
     }
 
     pub async fn journal(&self) -> Result<Stream> {
-        let config = stream::Config {
-            name: self.link.subjects.stream("journal"),
-            subjects: vec![self.link.subjects.of("journal", ">")],
-            discard: DiscardPolicy::New,
-            num_replicas: self.replicas,
-            ..Default::default()
-        };
-        self.link
-            .jetstream
-            .get_or_create_stream(config)
-            .await
-            .context("cannot create the journal's stream")?;
         let stream = self.link.check_stream("journal", self.settings.limits.message_bytes).await?;
-        stream.context("the journal's stream is gone")
+        Ok(stream.ok_or_else(|| lost("the journal's stream is gone"))?)
     }
 
     /// Asks the bucket's leader, since a follower may be far behind.
@@ -114,9 +101,18 @@ impl Commons {
         Ok(self.find_table().await?.context("the cluster's table is gone")?.0)
     }
 
-    /// A table for a new cluster.
+    /// A table for a new cluster. This makes its journal too.
     pub async fn blank_table(&self) -> Result<Table> {
-        let is_used = self.journal().await?.cached_info().state.last_sequence > 0;
+        let config = stream::Config {
+            name: self.link.subjects.stream("journal"),
+            subjects: vec![self.link.subjects.of("journal", ">")],
+            discard: DiscardPolicy::New,
+            num_replicas: self.replicas,
+            ..Default::default()
+        };
+        let journal =
+            self.link.jetstream.get_or_create_stream(config).await.context("cannot create the journal")?;
+        let is_used = journal.cached_info().state.last_sequence > 0;
         ensure!(!is_used || self.find_table().await?.is_some(), lost("it has a journal and no table"));
         let partitions = vec![Partition::default(); self.settings.cluster.partitions.get().into()];
         Ok(Table { id: uuid::Uuid::new_v4().as_u64_pair().1, partitions, ..Table::default() })
@@ -162,7 +158,7 @@ impl Commons {
 
 pub fn lost(what: &str) -> Fatal {
     Fatal(format!(
-        "the broker has lost part of the cluster's state: {what}. Delete the cluster's bucket, object store and \
-         journal stream, and run `intentd cluster import` with a backup"
+        "the broker has lost part of the cluster's state: {what}. To start again from a backup, delete the cluster's bucket, object store and \
+         journal stream, and run `intentd cluster import`"
     ))
 }

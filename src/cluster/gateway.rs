@@ -82,10 +82,14 @@ impl Gateway {
                 Err(RequestErrorKind::NoResponders) if start.elapsed() < patience => {
                     tokio::time::sleep(POLL).await
                 }
-                Err(_) => {
-                    let problem =
-                        format!("no node is answering for partition {partition}: try again shortly");
-                    return Err(Code::Unavailable.because(problem).into());
+                Err(kind) => {
+                    let problem = match kind {
+                        RequestErrorKind::NoResponders => "has no node at the moment: try again shortly",
+                        _ => {
+                            "gave no answer, and may have carried out a command: try again with its request_id"
+                        }
+                    };
+                    return Err(Code::Unavailable.because(format!("partition {partition} {problem}")).into());
                 }
             }
         };

@@ -120,7 +120,7 @@ impl Member {
     }
 
     async fn renew(&mut self, lease: Duration) -> Result<()> {
-        let (start, Self { name, state, standing, commons, .. }) = (Instant::now(), &mut *self);
+        let (start, Self { name, state, standing, commons, leads, .. }) = (Instant::now(), &mut *self);
         state.presence.beat += 1;
         let revise = |table: &mut Table| {
             let before = table.nodes.get(name).copied();
@@ -129,6 +129,8 @@ impl Member {
             } else {
                 // Others may have held its partitions since, so nothing that it runs is current.
                 state.let_go();
+                leads.send_replace(false);
+                *standing.to_record.lock() = None;
                 state.namesake.extend(before.map(|it| it.beat));
             }
             table.evict_silent(&mut state.silences, Instant::now(), lease);
@@ -136,6 +138,8 @@ impl Member {
                 return None;
             }
             record_progress(table, name, standing);
+            // A reload may have been cut short after storing its policy.
+            table.policy = table.policy.max(state.presence.policy);
             let released: Vec<usize> = table.held_by(name).filter(|at| state.stopped.contains(at)).collect();
             released.into_iter().for_each(|at| table.partitions[at].holder = None);
             Some(table.balance(name))

@@ -4,6 +4,7 @@
 //! and its last snapshot. A node's redb files are copies.
 
 mod commons;
+mod copies;
 mod gateway;
 mod journal;
 mod member;

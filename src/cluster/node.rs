@@ -48,6 +48,7 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
     let in_use =
         || format!("another intentd is using {}: stop that one, or pass another --data-dir", dir.display());
     lock.try_lock().with_context(in_use)?;
+    _ = std::fs::remove_dir_all(settings.store.backup_dir()?.join(super::transfer::SCRATCH));
     let health = &crate::http::serve(settings)?;
     let mut stop = std::pin::pin!(stop);
     let node = tokio::select! {
@@ -125,9 +126,13 @@ impl Node {
         let (Gateway { link, commons, .. }, mut service) = (&self.gateway, None);
         let run = async {
             self.standing.leased().await;
-            while !self.gateway.status().await.ready {
-                sleep(POLL).await;
-            }
+            let all_served = async {
+                while !self.gateway.status().await.ready {
+                    sleep(POLL).await;
+                }
+            };
+            // One partition that nobody can serve must not keep requests from the others.
+            _ = timeout(3 * commons.settings.cluster.lease.duration(), all_served).await;
             let service = service.insert(Service::subscribe(link.clone(), self.gateway.clone()).await?);
             health.set_ready(Some(link.client.clone()));
             tracing::info!(broker = redacted_url(&commons.settings.nats), "ready");
@@ -225,6 +230,7 @@ async fn join(link: Link, settings: &Settings, rules: &Rules) -> Result<(Arc<Com
         ensure!(!store.exists(), Fatal(format!("{} is a single daemon's store: {remedy}", store.display())));
         commons.put_table(&commons.blank_table().await?, 0).await?;
     }
+    commons.journal().await?;
     let mut table = commons.table().await?;
     let (theirs, ours) = (table.partitions.len(), usize::from(settings.cluster.partitions.get()));
     let differs =

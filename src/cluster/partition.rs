@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::spawn_blocking;
 
 use super::commons::Commons;
-use super::journal::{Appender, label_at};
+use super::copies::on_disk;
+use super::journal::Appender;
 use super::standing::Standing;
 use crate::api::Request;
 use crate::bus::consultant::Consultant;
@@ -21,7 +22,7 @@ use crate::bus::desk::EngineDesk;
 use crate::bus::janitor::Janitor;
 use crate::bus::service::{Answer, Desk, Service};
 use crate::bus::shares::Share;
-use crate::bus::{Fatal, Link, Retry};
+use crate::bus::{Link, Retry};
 use crate::engine::{Engine, Row};
 use crate::mind::refusal::Code;
 use crate::store::{Published, RowKey};
@@ -58,15 +59,15 @@ impl Drop for Running<'_> {
 }
 
 impl Partition {
-    /// An error that is not [`Fatal`] ends only this node's hold on the partition.
+    /// An error that is not fatal ends only this node's hold on the partition.
     pub async fn run(self, mut handover: watch::Receiver<bool>) -> Result<()> {
         let settings = &self.commons.settings;
         let share = settings.store.share_of_one_in(settings.cluster.partitions.get().into());
         let (store, last) = self.commons.copy(self.number, &self.dir, share.cache_mib.bytes()).await?;
         let rules = self.standing.rules.borrow().clone();
         let (clock, seed) = (Arc::new(Instant::now()), uuid::Uuid::new_v4().as_u128());
-        let (engine, mut machine) =
-            spawn_blocking(move || Engine::new(store, &share, rules, clock, seed)).await??;
+        let started = spawn_blocking(move || Engine::new(store, &share, rules, clock, seed)).await?;
+        let (engine, mut machine) = on_disk(&self.dir, started)?;
         let (rows, to_append) = mpsc::channel(1);
         machine.replicate(move |row| {
             let (landed, place) = oneshot::channel();
@@ -95,7 +96,7 @@ impl Partition {
                 () = service.run() => bail!("the broker closed the service's connection"),
                 Err(error) = self.follow_cluster(&engine, &written) => return Err(error),
                 Err(error) = self.take_snapshots(&engine, &written) => return Err(error),
-                Err(error) = janitor.run(|| self.forget_the_past(&engine, &written)) => return Err(error),
+                Err(error) = janitor.run(|| self.forget_the_past(&engine)) => return Err(error),
                 Err(error) = consultant.run() => return Err(error),
             }
             _ = tokio::time::timeout(GRACE, service.finish()).await;
@@ -105,10 +106,10 @@ impl Partition {
         tokio::select! {
             biased;
             Err(error) = self.append(appender, to_append, &written) => Err(error),
-            end = &mut ended => end?.map_err(|error| match error.is::<Released>() {
-                true => error,
-                false => Fatal(format!("the copy in {} failed: {error:#}; mend that or delete it", self.dir.display())).into(),
-            }),
+            end = &mut ended => match end? {
+                Err(error) if error.is::<Released>() => Err(error),
+                end => on_disk(&self.dir, end),
+            },
             error = serve => error,
         }
     }
@@ -176,14 +177,17 @@ impl Partition {
             let upkeep = async {
                 // A large store is written out more rarely, so that the cost of snapshots stays in proportion.
                 let due = settings.cluster.snapshot_mib.bytes() * (1 + (engine.store_bytes() >> 27) as usize);
-                if written.lock().bytes_since_snapshot >= due {
-                    to_trim.push_back((Instant::now(), self.snapshot(engine, written, "snapshot").await?));
+                let bytes = written.lock().bytes_since_snapshot;
+                if bytes >= due {
+                    let record = self.snapshot(engine, "snapshot").await?;
+                    to_trim.push_back((Instant::now(), record));
+                    written.lock().bytes_since_snapshot -= bytes;
                 }
                 // Events stay for a while after they are published, in case the broker loses them.
                 if let Some((_, record)) =
                     to_trim.pop_front_if(|(at, _)| at.elapsed() >= settings.store.keep_published.duration())
                 {
-                    self.trim(record).await?;
+                    self.commons.trim(self.number, record).await?;
                 }
                 Ok(())
             };
@@ -194,47 +198,17 @@ impl Partition {
     }
 
     /// After an erasure, neither the journal nor a snapshot may hold what came before it.
-    async fn forget_the_past(&self, engine: &Engine, written: &Mutex<Written>) -> Result<()> {
+    async fn forget_the_past(&self, engine: &Engine) -> Result<()> {
         engine.mark().await?;
-        self.trim(self.snapshot(engine, written, "erasure").await?).await
+        self.commons.trim(self.number, self.snapshot(engine, "erasure").await?).await
     }
 
     /// Returns the record that it reflects.
-    async fn snapshot(
-        &self,
-        engine: &Engine,
-        written: &Mutex<Written>,
-        scratch: impl AsRef<Path>,
-    ) -> Result<u64> {
-        let (path, engine, before) =
-            (self.dir.join(scratch), engine.clone(), written.lock().bytes_since_snapshot);
+    async fn snapshot(&self, engine: &Engine, scratch: &str) -> Result<u64> {
+        let (path, engine) = (self.dir.join(scratch), engine.clone());
         let (record, path) = spawn_blocking(move || engine.back_up(&path).map(|it| (it.row, path))).await??;
         self.commons.upload(self.number, record, &path).await?;
-        let adopt = |table: &mut super::table::Table| {
-            let snapshot = &mut table.partitions[self.number].snapshot;
-            *snapshot = Some(record).max(*snapshot);
-        };
-        self.commons.amend(adopt).await?;
-        let left = written.lock().bytes_since_snapshot.saturating_sub(before);
-        written.lock().bytes_since_snapshot = left;
-        self.commons.tidy().await.map(|()| record)
-    }
-
-    /// Deletes the records before one that a snapshot reflects, once their events are published.
-    async fn trim(&self, record: u64) -> Result<()> {
-        let label = if record > 0 { label_at(&self.commons.link, self.number, record).await? } else { None };
-        let Some(label) = label else { return Ok(()) };
-        while self.commons.table().await?.published.record < record {
-            tokio::time::sleep(UPKEEP_EVERY / 10).await;
-        }
-        self.commons.amend(|table| table.trimmed = table.trimmed.max(record)).await?;
-        let subject = self.commons.link.subjects.of("journal", &self.number.to_string());
-        let first = label.parts.first().copied().unwrap_or(record);
-        // The broker takes a sequence of 1 for none, and would delete them all.
-        if first > 1 {
-            self.commons.journal().await?.purge().filter(subject).sequence(first).await?;
-        }
-        Ok(())
+        self.commons.adopt(self.number, record).await.map(|()| record)
     }
 }
 
@@ -247,26 +221,16 @@ impl std::fmt::Display for Released {
     }
 }
 
-/// An answer counts only if the lease still held when it was made. Another node may have moved on since.
+/// A request is taken only while the lease holds. No other node can have moved on before then, and the
+/// journal refuses a commit that comes too late.
 struct Leased(Arc<EngineDesk>, Arc<Standing>);
 
 impl Desk for Leased {
     async fn take(self: &Arc<Self>, request: Request<'_>, message: &Message, share: &Arc<Share>) -> Answer {
-        let standing = self.1.clone();
-        let check = move || match standing.has_lease() {
-            true => Ok(()),
-            false => Err(Code::Unavailable
-                .because("this user's node has lost touch with the cluster: try again")
-                .into()),
-        };
-        if let Err(error) = check() {
-            return Answer::Now(Err(error));
+        if !self.1.has_lease() {
+            let problem = "this user's node has lost touch with the cluster: try again shortly";
+            return Answer::Now(Err(Code::Unavailable.because(problem).into()));
         }
-        match self.0.take(request, message, share).await {
-            Answer::Now(reply) => Answer::Now(check().and(reply)),
-            Answer::Later(reply) => {
-                Answer::Later(Box::pin(async move { reply.await.and_then(|it| check().map(|()| it)) }))
-            }
-        }
+        self.0.take(request, message, share).await
     }
 }

@@ -16,7 +16,8 @@ use futures_util::{FutureExt, StreamExt};
 use super::commons::{Commons, DUPLICATE_WINDOW};
 use super::journal::{Record, follow, label_at};
 use super::standing::Standing;
-use super::table::{Generation, Place};
+use super::table::{Generation, Place, Table};
+use crate::api::envelope::{EventId, HIGHEST_EPOCH};
 use crate::bus::publisher::{WATCH_EVERY, headers};
 use crate::bus::{Link, Retry};
 use crate::store::Parcel;
@@ -36,10 +37,21 @@ pub struct Publisher {
     pub standing: Arc<Standing>,
 }
 
+struct Start {
+    generation: u64,
+    /// The highest epoch in the event stream.
+    highest: u64,
+    /// The last record of which anything is published.
+    from: Place,
+    /// Its last event that is, if that may not be all.
+    event: Option<u64>,
+}
+
 /// One stretch of publishing without a fault.
 struct Run<'a> {
     publisher: &'a Publisher,
     generation: u64,
+    highest: u64,
     /// Where the event stream will end once all that was sent has landed.
     end: u64,
     in_flight: VecDeque<Sent>,
@@ -65,12 +77,13 @@ impl Publisher {
     }
 
     async fn publish(&self) -> Result<Infallible> {
-        let (generation, from, published) = self.reconcile().await?;
+        let Start { generation, highest, from, event: published } = self.reconcile().await?;
         let first = from.record + u64::from(published.is_none());
         let mut messages = follow(&self.link, None, first).await?;
         let mut run = Run {
             publisher: self,
             generation,
+            highest,
             end: from.stream_seq,
             in_flight: VecDeque::new(),
             announced: Instant::now(),
@@ -103,9 +116,27 @@ impl Publisher {
         }
     }
 
-    /// Returns the generation, the last record of which anything is published, and if that may not be
-    /// all of it, its last event that is.
-    async fn reconcile(&self) -> Result<(u64, Place, Option<u64>)> {
+    async fn reconcile(&self) -> Result<Start> {
+        if let Ok(start) = self.locate().await? {
+            return Ok(start);
+        }
+        // A broker that has just been elected may not have applied all that it was sent.
+        tokio::time::sleep(WATCH_EVERY).await;
+        let (next, published) = match self.locate().await? {
+            Ok(start) => return Ok(start),
+            Err(next) => next,
+        };
+        let begin = |table: &mut Table| {
+            if table.generation.number + 1 == next.number {
+                (table.generation, table.published) = (next, published);
+            }
+        };
+        self.commons.amend(begin).await?;
+        bail!("the journal cannot continue the event stream without a gap, so a new epoch begins")
+    }
+
+    /// Where to go on, or else the generation that has to begin.
+    async fn locate(&self) -> Result<Result<Start, (Generation, Place)>> {
         let table = self.commons.table().await?;
         let (known, generation) = (table.published, table.generation);
         let (stream_seq, tail) = self.link.tail(&self.commons.stream("event").await?).await?;
@@ -120,30 +151,23 @@ impl Publisher {
             _ if known.record > journal_end => None,
             _ if stream_seq >= known.stream_seq && !is_beyond => Some((known.record, None)),
             Some((id, record)) => {
-                let partition = id.store.wrapping_sub(table.id) as usize;
-                let label = label_at(&self.link, partition, record).await?;
+                let label = label_at(&self.link, id.store.wrapping_sub(table.id) as usize, record).await?;
                 let is_there = record >= table.trimmed && label.is_some_and(|it| it.next_event > id.number);
                 is_there.then_some((record, Some(id.number)))
             }
             None if is_beyond => None,
             None => (generation.after >= table.trimmed).then_some((generation.after, None)),
         };
-        if let Some((record, event)) = start {
-            return Ok((generation.number, Place { record, stream_seq }, event));
-        }
-        // A server that has just become a leader may not have applied all that it was sent.
-        tokio::time::sleep(WATCH_EVERY).await;
-        let ends = (self.link.last("event").await?.seq, self.link.last("journal").await?.seq);
-        ensure!(ends.0 == stream_seq && ends.1 >= journal_end, "the streams are still changing");
-        let above = tail.map_or(0, |(id, _)| id.epoch).max(generation.above);
-        let next = Generation { number: generation.number + 1, above, after: ends.1 };
-        let begin = |table: &mut super::table::Table| {
-            if table.generation == generation {
-                (table.generation, table.published) = (next, Place { record: next.after, stream_seq });
-            }
-        };
-        self.commons.amend(begin).await?;
-        bail!("the journal cannot continue the event stream without a gap, so a new epoch begins")
+        let highest = tail.map_or(0, |(id, _)| id.epoch).max(generation.above);
+        let next = Generation { number: generation.number + 1, above: highest, after: journal_end };
+        let place = |record| Place { record, stream_seq };
+        let start = start.map(|(record, event)| Start {
+            generation: generation.number,
+            highest,
+            from: place(record),
+            event,
+        });
+        Ok(start.ok_or((next, place(journal_end))))
     }
 }
 
@@ -160,6 +184,9 @@ impl Run<'_> {
             let mut headers = headers(&letter)?;
             // Unlike the last id, which a replica forgets when it restarts, this is the same on all of them.
             headers.insert(NATS_EXPECTED_LAST_SEQUENCE, self.end.to_string());
+            let id = EventId::parse(str::from_utf8(&letter.id)?);
+            self.highest = self.highest.max(id.map_or(0, |id| id.epoch));
+            headers.insert(HIGHEST_EPOCH, self.highest.to_string());
             headers.insert(ORIGIN, origin.as_str());
             let subject = link.subjects.of("event", str::from_utf8(&letter.address)?);
             let ack = link.jetstream.publish_with_headers(subject, headers, letter.body).await?;

@@ -1,163 +1,107 @@
-//! Makes a local copy of a partition from its snapshot and its journal, and takes new snapshots.
+//! Stores the snapshots of partitions, and deletes what they make needless.
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use futures_util::{StreamExt, TryStreamExt};
-use tokio::task::spawn_blocking;
-use tokio::time::timeout;
+use futures_util::TryStreamExt;
+use serde::Deserialize;
 
-use super::commons::{Commons, lost};
-use super::journal::{follow, label_at, last_message};
+use super::commons::Commons;
+use super::journal::label_at;
 use super::table::Table;
-use crate::store::{FILE_NAME, Journal, Store};
-use crate::time::{Span, Timestamp};
 
-/// How much of the journal goes into one commit while a copy catches up.
-const CATCH_UP_BYTES: usize = 2 << 20;
+/// An upload that has stalled for this long is taken to be abandoned. None that took half as long is used.
+const ABANDONED: Duration = Duration::from_secs(1200);
+const POLL: Duration = Duration::from_millis(100);
 
-/// A read that has stalled for this long is begun again.
-const STALL: Duration = Duration::from_secs(3);
+#[derive(Deserialize)]
+struct Object {
+    name: String,
+    nuid: String,
+}
 
-/// An upload that has stalled for this long is taken to be abandoned.
-const ABANDONED: Span = Span::seconds(60);
+/// Each snapshot has a name of its own, so that a deposed holder cannot replace a newer one.
+pub fn name(partition: usize, record: u64) -> String {
+    format!("{partition}-{record}")
+}
 
 impl Commons {
-    /// Brings the copy in `dir` up to date, or makes one. Also returns the partition's last message.
-    pub async fn copy(&self, partition: usize, dir: &Path, cache_bytes: usize) -> Result<(Arc<Store>, u64)> {
-        let table = self.table().await?;
-        let open = async || {
-            let (dir, id) = (dir.to_owned(), table.store_id(partition));
-            spawn_blocking(move || Journal::open_copy(&dir, cache_bytes, id)).await?
-        };
-        let mut copy = if dir.exists() { open().await.ok() } else { None };
-        if let Some((store, journal)) = &copy {
-            let last = journal.last_row();
-            let label = if last.row > 0 { label_at(&self.link, partition, last.row).await? } else { None };
-            if store.id() != table.store_id(partition)
-                || label.is_none_or(|it| it.next_event != last.next_event)
-            {
-                copy = None;
-            }
-        }
-        let (store, mut journal) = match copy {
-            Some(copy) => copy,
-            None => {
-                self.download(&table, partition, dir).await?;
-                open().await?
-            }
-        };
-
-        let end = last_message(&self.link, partition).await?.map_or(0, |message| message.seq);
-        let (mut last, mut rows, mut bytes) = (journal.last_row().row, Vec::new(), 0);
-        ensure!(
-            end >= last,
-            "the journal ends before the snapshot does; if that lasts, {}",
-            lost("its journal")
-        );
-        if end > last {
-            let (mut messages, mut seq) = (follow(&self.link, Some(partition), last + 1).await?, last);
-            while seq < end {
-                let record;
-                (seq, record) = timeout(STALL, messages.next()).await?.context("the consumer ended")??;
-                if let Some(record) = record {
-                    // Its holder may have trimmed it meanwhile, and then there is a newer snapshot.
-                    ensure!(
-                        record.label.after == last,
-                        "the journal has a gap; if that lasts, {}",
-                        lost("a record")
-                    );
-                    (last, bytes) = (seq, bytes + record.row.len());
-                    rows.push((record.key(), record.row));
-                }
-                if bytes >= CATCH_UP_BYTES || seq >= end {
-                    let rows = std::mem::take(&mut rows);
-                    (journal, bytes) =
-                        (spawn_blocking(move || journal.adopt(&rows).map(|()| journal)).await??, 0);
-                }
-            }
-            return Ok((store, seq));
-        }
-        Ok((store, end))
-    }
-
-    async fn download(&self, table: &Table, partition: usize, dir: &Path) -> Result<()> {
-        _ = tokio::fs::remove_dir_all(dir).await;
-        tokio::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).await?;
-        let Some(record) = table.partitions[partition].snapshot else { return Ok(()) };
-        let mut object =
-            self.snapshots.get(name(partition, record)).await.context("cannot get a snapshot")?;
-        let partial = dir.join("download");
-        let mut file = tokio::fs::File::options()
-            .create(true)
-            .truncate(true)
-            .write(true)
-            .mode(0o600)
-            .open(&partial)
-            .await?;
-        while timeout(
-            STALL,
-            tokio::io::copy(&mut tokio::io::AsyncReadExt::take(&mut object, 1 << 20), &mut file),
-        )
-        .await??
-            > 0
-        {}
-        Ok(tokio::fs::rename(partial, dir.join(FILE_NAME)).await?)
-    }
-
-    /// Each snapshot has a name of its own, so that a deposed holder cannot replace a newer one.
+    /// Moves a file into the object store.
     pub async fn upload(&self, partition: usize, record: u64, path: &Path) -> Result<()> {
-        let mut file = tokio::fs::File::open(path).await?;
+        let (mut file, start) = (tokio::fs::File::open(path).await?, Instant::now());
+        tokio::fs::remove_file(path).await?;
         self.snapshots
             .put(name(partition, record).as_str(), &mut file)
             .await
             .context("cannot store a snapshot")?;
-        Ok(tokio::fs::remove_file(path).await?)
+        ensure!(start.elapsed() < ABANDONED / 2, "storing a snapshot took too long");
+        Ok(())
+    }
+
+    /// Makes an uploaded snapshot the partition's, unless it has a newer one.
+    pub async fn adopt(&self, partition: usize, record: u64) -> Result<()> {
+        let adopt = |table: &mut Table| {
+            let snapshot = &mut table.partitions[partition].snapshot;
+            *snapshot = Some(record).max(*snapshot);
+        };
+        self.amend(adopt).await?;
+        self.tidy().await
+    }
+
+    /// Deletes a partition's records before one that a snapshot reflects, once their events are published.
+    pub async fn trim(&self, partition: usize, record: u64) -> Result<()> {
+        let label = if record > 0 { label_at(&self.link, partition, record).await? } else { None };
+        let Some(label) = label else {
+            let is_trimmed = record == 0 || self.table().await?.partitions[partition].snapshot > Some(record);
+            return is_trimmed.then_some(()).context("the journal lacks the record of a snapshot");
+        };
+        while self.table().await?.published.record < record {
+            tokio::time::sleep(POLL).await;
+        }
+        self.amend(|table| table.trimmed = table.trimmed.max(record)).await?;
+        let subject = self.link.subjects.of("journal", &partition.to_string());
+        let first = label.parts.first().copied().unwrap_or(record);
+        // The broker takes a sequence of 1 for none, and would delete them all.
+        if first > 1 {
+            self.journal().await?.purge().filter(subject).sequence(first).await?;
+        }
+        Ok(())
     }
 
     /// Deletes the snapshots that newer ones have replaced, and what is left of abandoned uploads.
     pub async fn tidy(&self) -> Result<()> {
         // The table was written a moment ago, by the clock that stamped the uploads too.
-        let now = Timestamp::from_millis(self.table_stamp().await? / 1_000_000);
+        let abandoned_before = self.table_stamp().await? - ABANDONED.as_nanos() as i64;
         let (table, bucket) = (self.table().await?, self.link.subjects.name("snapshots"));
-        let (name, mut in_use) = (format!("OBJ_{bucket}"), Vec::new());
-        let stream = self.link.jetstream.get_stream_no_info(&name).await?;
+        let (stream_name, mut kept, mut old_chunks) = (format!("OBJ_{bucket}"), Vec::new(), Vec::new());
+        let stream = self.link.jetstream.get_stream_no_info(&stream_name).await?;
         let subjects: Vec<_> =
             stream.info_with_subjects(format!("$O.{bucket}.>")).await?.try_collect().await?;
-        let mut uploads = Vec::new();
         for (subject, _) in subjects {
-            let Some(last) = self.link.last_in(&name, &subject).await? else { continue };
-            let Some(object) =
-                subject.contains(".M.").then(|| serde_json::from_slice::<Meta>(&last.body)).transpose()?
-            else {
-                uploads.push((subject, Timestamp::from_millis(last.nanos / 1_000_000)));
+            let Some(last) = self.link.last_in(&stream_name, &subject).await? else { continue };
+            if !subject.contains(".M.") {
+                old_chunks.extend((last.nanos < abandoned_before).then_some(subject));
                 continue;
-            };
-            let chunks = format!("$O.{bucket}.C.{}", object.nuid);
+            }
+            let object: Object = serde_json::from_slice(&last.body)?;
             if is_replaced(&table, &object.name) {
-                stream.purge().filter(chunks).await?;
+                stream.purge().filter(format!("$O.{bucket}.C.{}", object.nuid)).await?;
                 stream.purge().filter(subject).await?;
             } else {
-                in_use.push(chunks);
+                kept.push(object);
             }
         }
-        for (chunks, _) in uploads.iter().filter(|(it, at)| !in_use.contains(it) && now - *at > ABANDONED) {
-            stream.purge().filter(chunks).await?;
+        // A broker that failed to show a snapshot must not make its chunks look abandoned.
+        let mut in_force = (0..).zip(&table.partitions).filter_map(|(at, it)| Some(name(at, it.snapshot?)));
+        if in_force.all(|name| kept.iter().any(|object| object.name == name)) {
+            old_chunks.retain(|chunks| kept.iter().all(|object| !chunks.ends_with(&object.nuid)));
+            for chunks in old_chunks {
+                stream.purge().filter(chunks).await?;
+            }
         }
         Ok(())
     }
-}
-
-#[derive(serde::Deserialize)]
-struct Meta {
-    name: String,
-    nuid: String,
-}
-
-fn name(partition: usize, record: u64) -> String {
-    format!("{partition}-{record}")
 }
 
 fn is_replaced(table: &Table, name: &str) -> bool {

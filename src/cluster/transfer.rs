@@ -14,6 +14,9 @@ use crate::store::{self, Census, partition_of};
 
 const CACHE_BYTES: usize = 4 << 20;
 
+/// Beside the backups, while one is being made.
+pub const SCRATCH: &str = "intentd-backup-in-progress";
+
 /// A folder that is deleted when this is dropped.
 struct Scratch(PathBuf);
 
@@ -26,7 +29,7 @@ impl Drop for Scratch {
 impl Commons {
     /// Each user is as of some moment during the call. It needs nothing of the partitions' holders.
     pub async fn back_up(&self, path: PathBuf) -> Result<()> {
-        let (scratch, mut snapshots) = (Scratch(path.with_file_name("scratch")), Vec::new());
+        let (scratch, mut snapshots) = (Scratch(path.with_file_name(SCRATCH)), Vec::new());
         for partition in 0..self.table().await?.partitions.len() {
             let (copy, _) = self.copy(partition, &scratch.0.join(partition.to_string()), CACHE_BYTES).await?;
             snapshots.push(copy.snapshot());

@@ -111,6 +111,8 @@ struct Shared {
     clock: Arc<dyn Clock>,
     rules: Mutex<Arc<Rules>>,
     views: Views,
+    /// The users of the batch that is being replicated, whose events may be out before their views are.
+    in_flight: Mutex<foldhash::HashSet<UserId>>,
     outbox: Outbox,
     position: Mutex<Position>,
     /// Signalled when the chores change.
@@ -147,6 +149,7 @@ impl Engine {
             chores: watch::Sender::new(()),
             asks: (asks, to_ask.into()),
             views: Views::default(),
+            in_flight: Mutex::default(),
             position: Mutex::new(Position::new(&progress)),
         });
         let writer = Writer::new(shared.clone(), journal, settings.keep_published.duration());

@@ -30,7 +30,10 @@ impl Engine {
         room: usize,
     ) -> Result<Result<Reply>, Question> {
         let (rules, now) = (self.rules(), self.shared.clock.wall());
-        let is_ready = |view: &Arc<State>| question.quick && !is_overdue(&view.head, &rules, now);
+        let is_ready = |view: &Arc<State>| !is_overdue(&view.head, &rules, now);
+        if !question.quick || self.shared.in_flight.lock().contains(user) {
+            return Err(question);
+        }
         let Some(state) = self.shared.views.get(user).filter(is_ready) else { return Err(question) };
         let reply = self.ask_live(Lens { state: &state, rules: &rules, now }, question, room);
         Ok(reply.and_then(|reply| reply.context("a quick query read the archive")))
@@ -72,7 +75,8 @@ impl Engine {
 
     /// Whether [`Engine::answer`] has to wait for a commit.
     pub fn must_wait_for(&self, user: &UserId) -> Result<bool> {
-        Ok(is_overdue(&self.head(user)?, &self.rules(), self.shared.clock.wall()))
+        let is_in_flight = self.shared.in_flight.lock().contains(user);
+        Ok(is_in_flight || is_overdue(&self.head(user)?, &self.rules(), self.shared.clock.wall()))
     }
 
     /// For the `epoch` and `seq` of a reply. May read the disk.

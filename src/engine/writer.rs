@@ -102,6 +102,9 @@ impl Writer {
     }
 
     fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
+        if self.replica.is_some() {
+            self.shared.in_flight.lock().extend(effects.outcomes.iter().map(|(user, _)| user.clone()));
+        }
         if let Some(batch) = &batch {
             let start = Instant::now();
             self.make_durable(batch, &position)?;
@@ -112,6 +115,7 @@ impl Writer {
             self.shared.views.absorb(user, outcome);
             Ask::all_in(user, outcome).for_each(|ask| _ = self.shared.asks.0.try_send(ask));
         }
+        self.shared.in_flight.lock().clear();
         if let Some(events) = batch.map(Sealed::into_events) {
             self.shared.outbox.push(if self.replica.is_some() {
                 Parcel::empty(events.numbers.end)

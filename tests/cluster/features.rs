@@ -197,6 +197,41 @@ async fn events_that_the_journal_no_longer_has_give_way_to_a_new_epoch() {
 }
 
 #[tokio::test]
+async fn a_node_stops_rather_than_serve_less_than_it_has_answered() {
+    let mut fleet = Fleet::on_brokers(1, "", &["CLUSTER__PARTITIONS=1"]).await;
+    fleet.spawn("a");
+    fleet.balanced(1).await;
+    fleet.command("u", "user", "goal.create", json!({"title": "Kept"})).await;
+    fleet.stop("a").await;
+    let config = fleet.stream("INTENT_JOURNALS").await.cached_info().config.clone();
+    fleet.jetstream.delete_stream("INTENT_JOURNALS").await.unwrap();
+    for cause in ["the journal's stream is gone", "the journal of partition 0 lacks"] {
+        fleet.spawn("a");
+        let mut node = fleet.nodes.remove("a").unwrap();
+        assert!(!node.ended().await.success() && node.log().contains(cause));
+        fleet.jetstream.get_or_create_stream(config.clone()).await.unwrap();
+    }
+    assert!(fleet.home("a").join("data/partitions/0/intentd.redb").exists());
+}
+
+#[tokio::test]
+async fn a_query_sees_every_event_that_is_published() {
+    let fleet = Fleet::start(1, &[]).await;
+    let mut events = fleet.nats.subscribe("intent.event.*.goal.proposed").await.unwrap();
+    for n in 0..200 {
+        let user = format!("u{}", n % 20);
+        fleet
+            .nats
+            .publish(format!("intent.percept.{user}"), intent(n, &format!("Goal {n}")).to_string().into())
+            .await
+            .unwrap();
+        let event: Value = serde_json::from_slice(&events.next().await.unwrap().payload).unwrap();
+        let reply = insist(&fleet, &format!("intent.query.{user}.intention.focus"), &json!({})).await;
+        assert!(reply["seq"].as_u64() >= event["userseq"].as_u64(), "{reply} {event}");
+    }
+}
+
+#[tokio::test]
 async fn a_single_daemons_data_moves_into_a_cluster_and_back() {
     let mut fleet = Fleet::on_brokers(1, "", &[]).await;
     let (home, url) = (fleet.home("a"), fleet.url());
