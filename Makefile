@@ -48,7 +48,7 @@ bench: broker
 # The long runs, in about half an hour: the simulation, kills under load, and steady load with short retention.
 soak: broker
 	SEEDS=0..10000 cargo test --release --locked --test simulation -- --nocapture nothing_is_lost
-	KILLS=200 cargo test --release --locked --test e2e -- --nocapture sigkill
+	BINARY=$(CURDIR)/target/release/intentd KILLS=200 cargo test --locked --test e2e -- --nocapture sigkill
 	cargo bench --locked --bench daemon -- soak
 
 # Runs each target for FUZZ_SECONDS, and stops at the first fault.

@@ -112,6 +112,7 @@ async fn real_messages_fit_the_schemas() {
             "relevance.score" => json!({"items": [{"text": "t"}, {"entity": "e"}], "edges": [["e", "g"]]}),
             "briefing.get" => json!({"since": 0}),
             "rule.remove" => json!({"id": "r"}),
+            "resend" => json!({"stream_seq": 1}),
             "goal.find" => json!({"prefix": "g"}),
             "goal.drop" => json!({"goal_id": "h"}),
             "goal.link" | "goal.unlink" => json!({"from": "g", "relation": "blocks", "to": "h"}),
@@ -125,7 +126,8 @@ async fn real_messages_fit_the_schemas() {
         check(&format!("operations/{}.request.json", operation.full_name()), &body);
         let user = if operation.name == "user.erase" { "other" } else { "u" };
         last = rig.request(Subjects::default().operation(operation, user, "user"), body).await;
-        check(&format!("operations/{}.reply.json", operation.full_name()), &last);
+        let reply = format!("operations/{}.reply.json", operation.full_name());
+        check(if operation.name == "cluster" { "error.json" } else { &reply }, &last);
     }
     check("error.json", &rig.query("u", "goal.get", json!({})).await);
     rig.events().await.iter().for_each(|event| check("event.json", event));
