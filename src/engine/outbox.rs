@@ -22,6 +22,8 @@ const MOST_BYTES_IN_MEMORY: usize = 24 << 20;
 struct Ends {
     next_event: u64,
     published: Published,
+    /// The least that `published` has been since this was last taken.
+    lowest: u64,
 }
 
 impl Ends {
@@ -39,7 +41,11 @@ pub struct Outbox {
 
 impl Outbox {
     pub(super) fn new(store: Arc<Store>, next_event: u64, published: Published) -> Self {
-        Self { store, recent: Mutex::default(), ends: watch::Sender::new(Ends { next_event, published }) }
+        Self {
+            store,
+            recent: Mutex::default(),
+            ends: watch::Sender::new(Ends { next_event, published, lowest: published.event }),
+        }
     }
 
     pub(super) fn push(&self, parcel: Parcel) {
@@ -79,7 +85,19 @@ impl Outbox {
     }
 
     pub fn set_published(&self, published: Published) {
-        self.ends.send_modify(|ends| ends.published = published);
+        self.ends.send_modify(|ends| {
+            (ends.published, ends.lowest) = (published, ends.lowest.min(published.event))
+        });
+    }
+
+    /// The last event that has stayed published since the call before, and the last that is now.
+    pub(super) fn sight(&self) -> (u64, u64) {
+        let mut sighting = (0, 0);
+        self.ends.send_if_modified(|ends| {
+            sighting = (std::mem::replace(&mut ends.lowest, ends.published.event), ends.published.event);
+            false
+        });
+        sighting
     }
 
     pub fn pending(&self) -> u64 {

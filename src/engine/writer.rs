@@ -151,9 +151,9 @@ impl Writer {
             return;
         }
         self.next_tick = now + TICK;
-        let event = self.shared.outbox.published().event;
-        // Events that have to be published again count as not yet published.
-        while self.sightings.pop_back_if(|(_, seen)| *seen > event).is_some() {}
+        let (kept, event) = self.shared.outbox.sight();
+        // Events that had to be published again count from the second time.
+        while self.sightings.pop_back_if(|(_, seen)| *seen > kept).is_some() {}
         if self.sightings.back().is_none_or(|(_, seen)| *seen < event) {
             self.sightings.push_back((now, event));
         }

@@ -56,6 +56,12 @@ fn the_power_may_fail_at_every_boundary() {
     assert!(whole > Some(100), "{whole:?}");
 }
 
+/// The broker loses the same events twice.
+#[test]
+fn events_that_were_published_again_are_kept_anew() {
+    run(422, None);
+}
+
 #[test]
 fn a_seed_gives_the_same_run_again() {
     assert!(run(3, None).events == run(3, None).events);

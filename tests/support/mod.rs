@@ -162,7 +162,8 @@ impl Broker {
 
 /// The binary, untouched by the variables of whoever runs the tests. `BINARY` names another build.
 pub fn intentd() -> Command {
-    let mut command = Command::new(std::env::var_os("BINARY").unwrap_or(env!("CARGO_BIN_EXE_intentd").into()));
+    let mut command =
+        Command::new(std::env::var_os("BINARY").unwrap_or(env!("CARGO_BIN_EXE_intentd").into()));
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     // Leaves the console's usual port to whoever runs the tests.
     command.env("INTENTD_HTTP__LOCAL_PORT", "0");
