@@ -61,7 +61,7 @@ impl Intake {
     /// For the partitions that one node of a cluster serves.
     pub async fn for_share(link: Link, engines: Vec<Option<Engine>>) -> Self {
         // An earlier intake may have handed over more than is committed.
-        let lanes = engines.into_iter().map(async |engine| {
+        let lanes = engines.into_iter().map(|engine| async move {
             let engine = engine?;
             engine.flush().await.ok()?;
             let cursor = engine.position().cursor;
