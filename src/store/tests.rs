@@ -137,3 +137,61 @@ fn a_file_that_is_not_ours_is_refused_and_left_as_it_is() {
         assert!(std::fs::read(&path).unwrap() == before, "it was changed: {error}");
     }
 }
+
+/// The fixture holds one of nearly every kind of record.
+fn fixture() -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    let packed =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores/format-1/intentd.redb.lz4");
+    let bytes = lz4_flex::block::decompress_size_prepended(&std::fs::read(packed).unwrap()).unwrap();
+    std::fs::write(dir.path().join(FILE_NAME), bytes).unwrap();
+    dir
+}
+
+#[test]
+fn verifying_names_a_record_that_is_missing() {
+    use super::keys::{self, Shelf};
+    let user = UserId::new("sam").unwrap();
+    let shelf = |shelf| keys::named(&user, shelf, "");
+    for (from, flaw) in [
+        (shelf(Shelf::OpenGoal), "damaged"),
+        (shelf(Shelf::ClosedGoal), "a closed goal is missing"),
+        (shelf(Shelf::Number), "goal number"),
+        (shelf(Shelf::Audit), "the audit log"),
+        (keys::user(&user), "the list of users"),
+        (Key::from_slice(b"w"), "wake times"),
+    ] {
+        let dir = fixture();
+        let (store, mut journal, mut batch) = open(dir.path());
+        assert_eq!(store.verify().unwrap().users, 1);
+        let mut first = Key::new();
+        let take = |key: &[u8], _: &[u8]| {
+            first = key.into();
+            Ok(ControlFlow::Break(()))
+        };
+        batch.read(|rows| rows.scan(from..keys::everything().end, take)).unwrap();
+        batch.delete(first);
+        journal.commit(Some(&batch.seal())).unwrap();
+        let error = format!("{:#}", store.verify().unwrap_err());
+        assert!(error.contains(flaw), "{error}");
+    }
+}
+
+/// A large file is opened without a check of its pages.
+#[test]
+fn a_changed_byte_is_noticed_when_its_record_is_read() {
+    let dir = tempfile::tempdir().unwrap();
+    let (path, key) = (dir.path().join(FILE_NAME), Key::from_slice(b"a1"));
+    let (store, mut journal, mut batch) = open(dir.path());
+    batch.put(key.clone(), &"pay 100").unwrap();
+    journal.commit(Some(&batch.seal())).unwrap();
+    journal.checkpoint_all().unwrap();
+    drop((store, journal, batch));
+    let mut bytes = std::fs::read(&path).unwrap();
+    while let Some(at) = bytes.windows(7).position(|it| it == b"pay 100") {
+        bytes[at + 4] = b'9';
+    }
+    std::fs::write(&path, bytes).unwrap();
+    let snapshot = Store::at(&path, 1 << 20, 0).unwrap().snapshot();
+    assert_eq!(snapshot.rows().get(&key, decode::<String>).unwrap_err().to_string(), DAMAGED);
+}
