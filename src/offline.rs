@@ -2,32 +2,50 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::settings::Settings;
 pub use crate::store::Census;
 use crate::store::{self, DAMAGED, FILE_NAME};
 
+/// The data folder, unless it is a node's.
+fn single_dir(settings: &Settings) -> Result<PathBuf> {
+    let dir = settings.store.data_dir()?;
+    ensure!(
+        !crate::cluster::is_a_nodes(&dir),
+        "{} is the folder of a cluster's node, and holds only copies. A cluster takes a backup with `intentd \
+         cluster import`; for a single daemon, pass another --data-dir",
+        dir.display()
+    );
+    Ok(dir)
+}
+
 /// Returns the size of the store before and after.
 pub fn compact(settings: &Settings) -> Result<(u64, u64)> {
-    store::compact(&settings.store.data_dir()?)
+    store::compact(&single_dir(settings)?)
 }
 
 /// Says whether a daemon could use the data folder, and changes nothing.
 pub fn examine(settings: &Settings) -> Result<String> {
-    store::examine(&settings.store.data_dir()?)
+    match single_dir(settings) {
+        Ok(dir) => store::examine(&dir),
+        Err(_) => Ok(format!(
+            "{} is the folder of a node, whose copies can be made again",
+            settings.store.data_dir()?.display()
+        )),
+    }
 }
 
 /// Checks a backup, or else the store in the data folder.
 pub fn verify(settings: &Settings, backup: Option<&Path>) -> Result<Census> {
-    let own = || settings.store.data_dir().map(|dir| dir.join(FILE_NAME));
+    let own = || single_dir(settings).map(|dir| dir.join(FILE_NAME));
     Ok(store::verify(&backup.map_or_else(own, |path| Ok(path.into()))?)?.1)
 }
 
 /// Also returns where the store that was there went.
 pub fn restore(settings: &Settings, backup: &Path) -> Result<(Census, Option<PathBuf>)> {
-    let (snapshot, census) = store::verify(backup)?;
-    Ok((census, store::restore(snapshot, &settings.store.data_dir()?)?))
+    let (dir, (snapshot, census)) = (single_dir(settings)?, store::verify(backup)?);
+    Ok((census, store::restore(snapshot, &dir)?))
 }
 
 /// redb trusts its own pages, and may panic on one that was changed behind its back.

@@ -13,6 +13,8 @@ pub async fn run(seed: u64) {
         ["STORE__KEEP_PUBLISHED", "STORE__REMEMBER_IDS", "STREAMS__KEEP_PERCEPTS", "STREAMS__KEEP_EVENTS"];
     let short = short.map(|setting| format!("{setting}=20s"));
     let (mut rig, mut workload) = populated(seed, USERS, 10, &short.each_ref().map(String::as_str)).await;
+    // Otherwise the open goals double within the run, and outgrow the memory for minds.
+    workload.most_goals = 10;
     println!("minute  percepts      lag  daemon MiB  broker MiB  store MiB  streams MiB");
     let (start, mut sent) = (Instant::now(), 0);
     for minute in 1..=minutes {
@@ -27,7 +29,8 @@ pub async fn run(seed: u64) {
             .unwrap();
         let [daemon, broker] = [&rig.daemon, &rig.broker.process].map(|process| process.memory_mib("VmRSS"));
         let store = (rig.store_file().metadata().unwrap().blocks() * 512) >> 20;
-        let streams = rig.jetstream.query_account().await.unwrap().storage >> 20;
+        let bytes = async |stream| rig.stream(stream).await.cached_info().state.bytes;
+        let streams = (bytes("INTENT_PERCEPTS").await + bytes("INTENT_EVENTS").await) >> 20;
         println!("{minute:>6} {sent:>9} {lag:>8} {daemon:>11.0} {broker:>11.0} {store:>10} {streams:>12}");
     }
     assert_eq!(rig.settled().await["percepts_processed"], sent + 10 * USERS);

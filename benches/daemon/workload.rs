@@ -37,12 +37,20 @@ pub struct Workload {
     /// Each user's open goals.
     users: Vec<Vec<Wish>>,
     made: u64,
+    /// A user with this many open goals completes one in place of creating another.
+    pub most_goals: usize,
 }
 
 impl Workload {
     pub fn new(seed: u64, users: usize) -> Self {
         let words = [VERBS, KINDS, THINGS, PLACES, TAGS].map(|words| words.split_whitespace().collect());
-        Self { random: fastrand::Rng::with_seed(seed), words, users: vec![Vec::new(); users], made: 0 }
+        Self {
+            random: fastrand::Rng::with_seed(seed),
+            words,
+            users: vec![Vec::new(); users],
+            made: 0,
+            most_goals: usize::MAX,
+        }
     }
 
     /// The percepts that give each user this many goals. Only a user with few has the agent's too,
@@ -67,14 +75,17 @@ impl Workload {
                 }
                 self.percept(user, Some(&wish), false)
             }
+            80..88 if self.users[user].len() >= self.most_goals => self.complete(user, goal),
             // A user who is alone would otherwise gather thousands of goals over a run.
             80..88 if self.users.len() > 1 || self.users[user].len() % 20 < 12 => self.create(user),
-            80..95 => {
-                let wish = Wish { percept_type: "UserIntentEvent", ..self.users[user].swap_remove(goal) };
-                self.percept(user, Some(&wish), true)
-            }
+            80..95 => self.complete(user, goal),
             _ => self.percept(user, None, false),
         }
+    }
+
+    fn complete(&mut self, user: usize, goal: usize) -> Percept {
+        let wish = Wish { percept_type: "UserIntentEvent", ..self.users[user].swap_remove(goal) };
+        self.percept(user, Some(&wish), true)
     }
 
     fn word(&mut self, list: usize) -> &'static str {

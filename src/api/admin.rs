@@ -124,6 +124,8 @@ pub struct BackedUp {
     /// In `store.backup_dir`, on the machine of the daemon that answered.
     pub path: std::path::PathBuf,
     pub bytes: u64,
+    /// In a cluster, the node that answered.
+    pub node: Option<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -57,7 +57,10 @@ pub async fn back_up<F: Future<Output = Result<()>>>(
     let path = std::path::absolute(settings.store.backup_dir()?.join(name))?;
     write(path.clone()).await?;
     tracing::info!(path = %path.display(), "made a backup");
-    Ok(Reply::new(Ok(BackedUp { bytes: path.metadata()?.len(), path }), None))
+    Ok(Reply::new(
+        Ok(BackedUp { bytes: path.metadata()?.len(), path, node: settings.cluster.node.clone() }),
+        None,
+    ))
 }
 
 impl Desk for EngineDesk {

@@ -13,8 +13,8 @@ use async_nats::jetstream::context::PublishAckFuture;
 use async_nats::{HeaderMap, HeaderName};
 use tokio::sync::mpsc;
 
-use super::{Fatal, Link, Retry};
-use crate::api::envelope::CONTENT_TYPE;
+use super::{Fatal, Link, Retry, Stored};
+use crate::api::envelope::{CONTENT_TYPE, EventId, HIGHEST_EPOCH};
 use crate::engine::{Engine, Resumption, StreamEnd};
 use crate::store::{DAMAGED, Letter, Published};
 
@@ -128,6 +128,13 @@ impl Publisher {
     async fn reconcile(&self) -> Result<Published> {
         let stream = self.link.stream("event", self.engine.rules().limits.message_bytes).await?;
         let (seq, tail) = self.link.tail(&stream).await?;
+        let position = self.engine.position();
+        let is_a_clusters = |(id, message): &(EventId, Stored)| {
+            message.header(HIGHEST_EPOCH).is_some() && id.epoch >= position.epoch.number
+        };
+        let forgot_node = "this prefix belongs to a cluster: pass --node. To go back to a single daemon, run \
+                           `intentd restore` with a backup of the cluster first";
+        ensure!(position.restored || !tail.as_ref().is_some_and(is_a_clusters), Fatal(forgot_node.into()));
         let is_trimmed = stream.cached_info().state.first_sequence > 1;
         let end = StreamEnd { seq, is_trimmed, tail: tail.map(|(id, _)| id) };
         match self.engine.resume(end).map_err(fatal)? {

@@ -85,7 +85,10 @@ async fn check_bus(settings: &Settings, report: &mut Report) -> Result<()> {
         let finding = link.check_stream(kind, bytes).await.and_then(|stream| {
             let stream = stream
                 .with_context(|| format!("{name} does not exist\nStart `intentd serve`, which makes it."))?;
-            let state = &stream.cached_info().state;
+            let (state, cluster) = (&stream.cached_info().state, stream.cached_info().cluster.iter());
+            if let Some(peer) = cluster.flat_map(|it| &it.replicas).find(|peer| peer.offline) {
+                anyhow::bail!("{name} has a replica on {}, which is offline\nStart that broker.", peer.name);
+            }
             Ok(format!("{name} holds {} messages in {}", state.messages, indicatif::HumanBytes(state.bytes)))
         });
         report.add("stream", finding)?;

@@ -39,7 +39,8 @@ pub fn verify(settings: &Settings, backup: Option<&Path>) -> Result<()> {
 
 pub fn restore(settings: &Settings, backup: &Path) -> Result<()> {
     let (census, replaced) = offline::restore(settings, backup)?;
-    println!("Restored {}. The daemon will begin a new epoch, and catch up.", contents(&census));
+    let (contents, dir) = (contents(&census), settings.store.data_dir()?);
+    println!("Restored {contents} into {}. The daemon will begin a new epoch, and catch up.", dir.display());
     replaced.iter().for_each(|path| println!("The store that was there is now {}.", path.display()));
     Ok(())
 }

@@ -18,6 +18,9 @@ use crate::settings::Settings;
 /// duplicate. Events need no such memory, so it is kept short.
 pub const DUPLICATE_WINDOW: Duration = Duration::from_millis(250);
 
+const NO_BUCKET: &str = "cannot create the cluster's bucket (if the brokers lack peers although all are up, \
+                         restart one of them; with fewer than three, set cluster.replicas)";
+
 pub struct Commons {
     pub link: Link,
     pub settings: Arc<Settings>,
@@ -41,7 +44,7 @@ impl Commons {
             Err(_) => {
                 let config =
                     kv::Config { bucket: name("cluster"), num_replicas: replicas, ..Default::default() };
-                jetstream.create_key_value(config).await.context("cannot create the cluster's bucket")?
+                jetstream.create_key_value(config).await.context(NO_BUCKET)?
             }
         };
         let snapshots = match jetstream.get_object_store(name("snapshots")).await {
@@ -76,7 +79,7 @@ impl Commons {
 
     pub async fn journal(&self) -> Result<Stream> {
         let stream = self.link.check_stream("journal", self.settings.limits.message_bytes).await?;
-        Ok(stream.ok_or_else(|| lost("the journal's stream is gone"))?)
+        Ok(stream.ok_or_else(|| self.lost("the journal's stream is gone"))?)
     }
 
     /// Asks the bucket's leader, since a follower may be far behind.
@@ -94,7 +97,7 @@ impl Commons {
         let Some(Stored { body: json, seq: revision, .. }) = self.get("table").await? else {
             return Ok(None);
         };
-        Ok(Some((serde_json::from_slice(&json).map_err(|_| lost("its table is damaged"))?, revision)))
+        Ok(Some((serde_json::from_slice(&json).map_err(|_| self.lost("its table is damaged"))?, revision)))
     }
 
     pub async fn table(&self) -> Result<Table> {
@@ -113,7 +116,7 @@ impl Commons {
         let journal =
             self.link.jetstream.get_or_create_stream(config).await.context("cannot create the journal")?;
         let is_used = journal.cached_info().state.last_sequence > 0;
-        ensure!(!is_used || self.find_table().await?.is_some(), lost("it has a journal and no table"));
+        ensure!(!is_used || self.find_table().await?.is_some(), self.lost("it has a journal and no table"));
         let partitions = vec![Partition::default(); self.settings.cluster.partitions.get().into()];
         Ok(Table { id: uuid::Uuid::new_v4().as_u64_pair().1, partitions, ..Table::default() })
     }
@@ -154,11 +157,21 @@ impl Commons {
             .await
             .map_err(|error| anyhow!(error))
     }
-}
 
-pub fn lost(what: &str) -> Fatal {
-    Fatal(format!(
-        "the broker has lost part of the cluster's state: {what}. To start again from a backup, delete the cluster's bucket, object store and \
-         journal stream, and run `intentd cluster import`"
-    ))
+    /// What to do before a backup can be imported.
+    pub fn how_to_start_again(&self) -> String {
+        let [bucket, objects] = ["cluster", "snapshots"].map(|what| self.link.subjects.name(what));
+        format!(
+            "stop the nodes, and delete the streams KV_{bucket}, OBJ_{objects} and {}",
+            self.link.subjects.stream("journal")
+        )
+    }
+
+    pub fn lost(&self, what: &str) -> Fatal {
+        Fatal(format!(
+            "the broker has lost part of the cluster's state: {what}. To start again from a backup, {}, and run \
+             `intentd cluster import`",
+            self.how_to_start_again()
+        ))
+    }
 }

@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::commons::{Commons, lost};
+use super::commons::Commons;
 use super::journal::{follow, label_at, last_message};
 use super::snapshots::name;
 use super::table::Table;
@@ -74,7 +74,8 @@ impl Commons {
             }
         }
         let way_out = format!("To go on without it, delete {}", dir.display());
-        Err(lost(&format!("the journal of partition {partition} lacks its record {}. {way_out}", last.row))
+        Err(self
+            .lost(&format!("the journal of partition {partition} lacks its record {}. {way_out}", last.row))
             .into())
     }
 

@@ -16,5 +16,5 @@ mod standing;
 mod table;
 mod transfer;
 
-pub use self::node::serve;
+pub use self::node::{is_a_nodes, serve};
 pub use self::transfer::import;

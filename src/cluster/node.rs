@@ -33,6 +33,16 @@ const API_WAIT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(50);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 
+/// In the data folder. It holds a folder for each partition, and these two files.
+const COPIES: &str = "partitions";
+const LOCK: &str = "lock";
+const JOINED: &str = "node";
+
+/// Whether a node has joined a cluster from this data folder.
+pub fn is_a_nodes(data_dir: &std::path::Path) -> bool {
+    data_dir.join(COPIES).join(JOINED).exists()
+}
+
 struct Node {
     gateway: Gateway,
     standing: Arc<Standing>,
@@ -42,9 +52,9 @@ struct Node {
 
 /// Runs until `stop` ends.
 pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl Future) -> Result<()> {
-    let dir = settings.store.data_dir()?.join("partitions");
+    let dir = settings.store.data_dir()?.join(COPIES);
     DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-    let lock = File::create(dir.join("lock"))?;
+    let lock = File::create(dir.join(LOCK))?;
     let in_use =
         || format!("another intentd is using {}: stop that one, or pass another --data-dir", dir.display());
     lock.try_lock().with_context(in_use)?;
@@ -55,6 +65,7 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
         node = Node::connect(settings) => node?,
         _ = &mut stop => return Ok(()),
     };
+    std::fs::write(dir.join(JOINED), name)?;
     let (commons, requests) = (node.gateway.commons.clone(), node.gateway.link.clone());
     let (standing, leads, leave) =
         (node.standing.clone(), watch::Sender::new(false), watch::Sender::new(false));
@@ -80,6 +91,7 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
         end = answer => end,
         Err(error) = node.take_in() => Err(error),
         Err(error) = node.lead(is_lead) => Err(error),
+        Err(error) = node.tell_of_policy_files(name) => Err(error),
         Err(error) = node.hear_of_publishing() => Err(error),
         never = gauges::keep(&node.gateway.link, || node.standing.serving()) => match never {},
     };
@@ -213,6 +225,18 @@ impl Node {
             }
         }
         bail!("the broker closed the journal's connection")
+    }
+
+    async fn tell_of_policy_files(&self, name: &str) -> Result<Infallible> {
+        let Gateway { link, commons, .. } = &self.gateway;
+        let mut questions = link.client.subscribe(link.subjects.of("cluster", "files")).await?;
+        while let Some(question) = questions.next().await {
+            let files = commons.settings.rules().ok().map(|rules| rules.policy.fingerprint);
+            if let Some(inbox) = question.reply.filter(|inbox| link.subjects.is_inbox(inbox)) {
+                link.client.publish(inbox, serde_json::to_vec(&(name, files))?.into()).await?;
+            }
+        }
+        bail!("the broker closed the service's connection")
     }
 
     async fn all_published(&self) -> Result<()> {

@@ -45,9 +45,9 @@ pub async fn import(settings: Settings, file: &Path) -> Result<Census> {
     ensure!(rival(&link).await.is_none(), "an intentd is serving this prefix: stop it first");
     let scratch = Scratch(settings.store.data_dir()?.join("importing"));
     let commons = Commons::open(link, Arc::new(settings)).await?;
-    let exists = "this broker has a cluster already. To replace it, stop its nodes and delete its bucket, \
-                  object store and journal stream";
-    ensure!(commons.find_table().await?.is_none(), exists);
+    let exists =
+        format!("this broker has a cluster already. To replace it, {}", commons.how_to_start_again());
+    ensure!(commons.find_table().await?.is_none(), "{exists}");
     let (mut table, sources) = (commons.blank_table().await?, [snapshot]);
     let (partitions, path) = (table.partitions.len(), scratch.0.join("partition"));
     for partition in 0..partitions {

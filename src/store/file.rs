@@ -28,7 +28,12 @@ impl Store {
     pub(super) fn open_as(dir: &Path, cache_bytes: usize, id: u64) -> Result<Self> {
         let path = dir.join(FILE_NAME);
         let opened = vet(&path).and_then(|()| Self::at(&path, cache_bytes, id));
-        opened.with_context(|| format!("cannot open the store {}", path.display()))
+        opened.map_err(|error| {
+            let remedy =
+                "bring back a backup with `intentd restore FILE`, move it away, or pass another --data-dir";
+            let remedy = if error.is::<Unreadable>() { format!("; {remedy}") } else { String::new() };
+            anyhow!("cannot open the store {}: {error:#}{remedy}", path.display())
+        })
     }
 
     /// Checks every page of a store or backup, and opens it without changing it.
@@ -127,14 +132,23 @@ fn look_into(path: &Path, check_every_page: bool) -> Result<Database> {
     builder.create_with_backend(Untouched::new(file)?).map_err(explain)
 }
 
+#[derive(Debug)]
+struct Unreadable(DatabaseError);
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "it is damaged, or is no store ({})", self.0)
+    }
+}
+
+impl std::error::Error for Unreadable {}
+
 fn explain(error: DatabaseError) -> anyhow::Error {
     match error {
         DatabaseError::DatabaseAlreadyOpen => {
             anyhow!("another intentd has it open: stop that one, or pass another --data-dir")
         }
-        other => {
-            anyhow!("{other}; if it is no store, move it away or pass another --data-dir; if not, {DAMAGED}")
-        }
+        other => Unreadable(other).into(),
     }
 }
 

@@ -87,6 +87,8 @@ async fn the_operators_tools_cover_all_nodes() {
             fleet.spawn("d");
         }
     }
+    let refusal = fleet.request("intent.admin.reload".into(), json!({})).await["error"].take();
+    assert!(refusal["message"].as_str().unwrap().contains("differ"), "{refusal}");
     let (ok, table) = cli(&fleet, &["cluster", "status"]);
     assert!(
         ok && table.lines().filter(|line| line.split_whitespace().any(|it| it == "d")).count() == 4,
@@ -265,10 +267,14 @@ async fn a_single_daemons_data_moves_into_a_cluster_and_back() {
     for name in ["a", "b", "c"] {
         fleet.stop(name).await;
     }
-    let (ok, said) =
-        cli(&fleet, &["restore", backup["path"].as_str().unwrap(), "--data-dir", data.to_str().unwrap()]);
-    assert!(ok, "{said}");
-    let _single = serve(Some(&url), &home, &[]);
+    let mut forgetful = serve(Some(&url), &home, &[]);
+    assert!(!forgetful.ended().await.success() && forgetful.log().contains("pass --node"));
+    let restore = |data: &std::path::Path| {
+        cli(&fleet, &["restore", backup["path"].as_str().unwrap(), "--data-dir", data.to_str().unwrap()])
+    };
+    assert!(restore(&data).1.contains("the folder of a cluster's node"));
+    assert!(restore(&fleet.home("single").join("data")).0);
+    let _single = serve(Some(&url), &fleet.home("single"), &[]);
     fleet.resets(3, 13).await;
     assert_eq!(wishes(&fleet, 12).await, before);
     assert_eq!(fleet.query("late", "goal.list", json!({})).await["goals"].as_array().unwrap().len(), 3);
