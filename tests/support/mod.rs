@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::jetstream::{self, stream::Stream};
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 pub use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -277,13 +277,17 @@ impl Api {
     /// All that the event stream holds once the daemon has caught up.
     pub async fn events(&self) -> Vec<Value> {
         self.settled().await;
-        let stream = self.stream("INTENT_EVENTS").await;
-        let count = stream.cached_info().state.messages as usize;
-        let config = pull::Config { ack_policy: AckPolicy::None, ..pull::Config::default() };
-        let messages = stream.create_consumer(config).await.unwrap().messages().await.unwrap();
-        let parse =
-            |message: jetstream::Message| serde_json::from_slice(&message.payload).unwrap_or_default();
-        messages.take(count).map(|message| parse(message.unwrap())).collect().await
+        // On clustered brokers, a pull can overtake the news of its new consumer.
+        let read = async || {
+            let stream = self.stream("INTENT_EVENTS").await;
+            let count = stream.cached_info().state.messages as usize;
+            let config = pull::Config { ack_policy: AckPolicy::None, ..pull::Config::default() };
+            let messages = stream.create_consumer(config).await.ok()?.messages().await.ok()?;
+            let parse =
+                |message: jetstream::Message| serde_json::from_slice(&message.payload).unwrap_or_default();
+            messages.take(count).map_ok(parse).try_collect().await.ok()
+        };
+        eventually("the events", read).await
     }
 
     /// Waits until this many users have begun an epoch with a reset, and checks that no event is missing.
