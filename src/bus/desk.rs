@@ -141,7 +141,9 @@ impl EngineDesk {
 
     async fn status(&self) -> Result<Reply> {
         // In this order, no lag and no pending event together mean that all is published.
-        let last = self.link.last("percept").await?;
+        let last = self.link.last("percept").await;
+        let last =
+            last.map_err(|error| Code::Unavailable.because(format!("the broker does not answer: {error}")))?;
         let position = self.engine.position();
         let status = Status {
             ready: true,

@@ -72,6 +72,16 @@ impl Link {
 
     /// The stream for subjects of this kind, `percept` or `event`, with its state as of now.
     pub async fn stream(&self, kind: &str, message_bytes: usize) -> Result<Stream> {
+        self.stream_with(kind, message_bytes, |config| config).await
+    }
+
+    /// If the stream has to be made, `suit` has the last word on how.
+    pub async fn stream_with(
+        &self,
+        kind: &str,
+        message_bytes: usize,
+        suit: impl Fn(Config) -> Config,
+    ) -> Result<Stream> {
         let (name, subject) = (self.subjects.stream(kind), self.subjects.of(kind, ">"));
         if let Some(stream) = self.check_stream(kind, message_bytes).await? {
             return Ok(stream);
@@ -79,7 +89,8 @@ impl Link {
         tracing::info!(stream = name, "creating the stream");
         // A full percept stream must refuse a new percept, and not drop one that is unread.
         let discard = if kind == "percept" { DiscardPolicy::New } else { DiscardPolicy::Old };
-        let config = Config { name: name.clone(), subjects: vec![subject], discard, ..Config::default() };
+        let config =
+            suit(Config { name: name.clone(), subjects: vec![subject], discard, ..Config::default() });
         self.jetstream.create_stream(config).await.with_context(|| format!("cannot create the stream {name}"))
     }
 

@@ -63,14 +63,14 @@ impl Commons {
 
     /// One of the two public streams. What is still as a single daemon makes it is changed to suit.
     pub async fn stream(&self, kind: &str) -> Result<Stream> {
-        let stream = self.link.stream(kind, self.settings.limits.message_bytes).await?;
-        let mut config = stream.cached_info().config.clone();
-        if config.num_replicas == 1 {
-            config.num_replicas = self.replicas;
-        }
-        if kind == "event" {
-            config.duplicate_window = DUPLICATE_WINDOW;
-        }
+        let suit = |config: stream::Config| stream::Config {
+            num_replicas: if config.num_replicas > 1 { config.num_replicas } else { self.replicas },
+            duplicate_window: if kind == "event" { DUPLICATE_WINDOW } else { config.duplicate_window },
+            ..config
+        };
+        // A new one is replicated from the start, so that nothing it acknowledges has only one copy.
+        let stream = self.link.stream_with(kind, self.settings.limits.message_bytes, suit).await?;
+        let config = suit(stream.cached_info().config.clone());
         if config != stream.cached_info().config {
             self.link.jetstream.update_stream(config).await.context("cannot replicate a stream")?;
         }

@@ -113,11 +113,11 @@ impl Fleet {
     /// Which broker leads a stream that has three replicas.
     pub async fn leader_of(&self, stream: &str) -> usize {
         let leader = async || {
-            let cluster = self.jetstream.get_stream(stream).await.ok()?.cached_info().cluster.clone()?;
+            let cluster = self.stream(stream).await.cached_info().cluster.clone()?;
             let is_whole = cluster.replicas.len() == 2 && cluster.replicas.iter().all(|peer| peer.current);
             cluster.leader.filter(|_| is_whole)?[1..].parse().ok()
         };
-        eventually("three current replicas", leader).await
+        eventually(&format!("three current replicas of {stream}"), leader).await
     }
 
     /// Waits until the brokers can spare any one of them again.

@@ -271,7 +271,10 @@ impl Api {
     }
 
     pub async fn stream(&self, name: &str) -> Stream {
-        eventually(name, async || self.jetstream.get_stream(name).await.ok()).await
+        // A broker that is electing a leader leaves the request unanswered.
+        let ask =
+            async || tokio::time::timeout(Duration::from_secs(2), self.jetstream.get_stream(name)).await;
+        eventually(name, async || ask().await.ok()?.ok()).await
     }
 
     /// All that the event stream holds once the daemon has caught up.
@@ -282,7 +285,8 @@ impl Api {
             let stream = self.stream("INTENT_EVENTS").await;
             let count = stream.cached_info().state.messages as usize;
             let config = pull::Config { ack_policy: AckPolicy::None, ..pull::Config::default() };
-            let messages = stream.create_consumer(config).await.ok()?.messages().await.ok()?;
+            let consumer = tokio::time::timeout(Duration::from_secs(5), stream.create_consumer(config));
+            let messages = consumer.await.ok()?.ok()?.messages().await.ok()?;
             let parse =
                 |message: jetstream::Message| serde_json::from_slice(&message.payload).unwrap_or_default();
             messages.take(count).map_ok(parse).try_collect().await.ok()
