@@ -1,7 +1,7 @@
 //! Several daemons that share the users. `docs/scaling.md` says how it works and what it promises.
 //!
 //! JetStream holds all that must outlive a node: who holds which partition, each partition's journal,
-//! and its last snapshot. A node's redb files are copies.
+//! and its last snapshot. A node's own stores are copies.
 
 mod commons;
 mod copies;
