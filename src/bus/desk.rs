@@ -53,7 +53,7 @@ pub async fn back_up<F: Future<Output = Result<()>>>(
 ) -> Result<Reply> {
     static UNDER_WAY: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _only = UNDER_WAY.try_lock().map_err(|_| Code::Conflict.because("another backup is under way"))?;
-    let name = format!("intentd-{}.redb", crate::time::Timestamp::now().for_file_name());
+    let name = crate::store::dated_name("intentd");
     let path = std::path::absolute(settings.store.backup_dir()?.join(name))?;
     write(path.clone()).await?;
     tracing::info!(path = %path.display(), "made a backup");

@@ -15,6 +15,11 @@ use super::{
 };
 use crate::time::Timestamp;
 
+/// The name of a store's file that says when it was made.
+pub fn dated_name(what: &str) -> String {
+    format!("{what}-{}.redb", Timestamp::now().for_file_name())
+}
+
 /// Nothing is at `path` until all of it is.
 fn write(path: &Path, id: u64, fill: impl FnOnce(&WriteTransaction) -> Result<()>) -> Result<()> {
     let partial = path.with_added_extension("partial");
@@ -94,8 +99,7 @@ pub fn restore(backup: Snapshot, dir: &Path) -> Result<Option<PathBuf>> {
     is_free()?;
     transplant(&[backup], |_| true, &new, new_id())?;
     is_free()?;
-    let aside =
-        path.exists().then(|| dir.join(format!("replaced-{}.redb", Timestamp::now().for_file_name())));
+    let aside = path.exists().then(|| dir.join(dated_name("replaced")));
     // A link, so that no crash leaves the folder without a store.
     aside.iter().try_for_each(|aside| std::fs::hard_link(&path, aside))?;
     put_in_place(&new, &path).map(|()| aside)

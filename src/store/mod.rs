@@ -29,7 +29,7 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 pub use self::archive::StoredArchive;
 pub use self::batch::{Batch, Sealed};
 pub use self::check::DAMAGED;
-pub use self::copy::{compact, restore, transplant};
+pub use self::copy::{compact, dated_name, restore, transplant};
 pub use self::erasure::Chore;
 pub use self::file::{examine, new_id};
 pub use self::journal::{Journal, RowKey};
