@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use crate::cluster::is_a_nodes;
 use crate::settings::Settings;
 pub use crate::store::Census;
 use crate::store::{self, DAMAGED, FILE_NAME};
@@ -12,7 +13,7 @@ use crate::store::{self, DAMAGED, FILE_NAME};
 fn single_dir(settings: &Settings) -> Result<PathBuf> {
     let dir = settings.store.data_dir()?;
     ensure!(
-        !crate::cluster::is_a_nodes(&dir),
+        !is_a_nodes(&dir),
         "{} is the folder of a cluster's node, and holds only copies. A cluster takes a backup with `intentd \
          cluster import`; for a single daemon, pass another --data-dir",
         dir.display()
@@ -27,13 +28,11 @@ pub fn compact(settings: &Settings) -> Result<(u64, u64)> {
 
 /// Says whether a daemon could use the data folder, and changes nothing.
 pub fn examine(settings: &Settings) -> Result<String> {
-    match single_dir(settings) {
-        Ok(dir) => store::examine(&dir),
-        Err(_) => Ok(format!(
-            "{} is the folder of a node, whose copies can be made again",
-            settings.store.data_dir()?.display()
-        )),
+    let dir = settings.store.data_dir()?;
+    if is_a_nodes(&dir) {
+        return Ok(format!("{} is the folder of a node, whose copies can be made again", dir.display()));
     }
+    store::examine(&dir)
 }
 
 /// Checks a backup, or else the store in the data folder.

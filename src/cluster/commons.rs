@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use async_nats::jetstream::kv::{self, UpdateErrorKind};
 use async_nats::jetstream::object_store::{self, ObjectStore};
 use async_nats::jetstream::stream::{self, DiscardPolicy, Stream};
@@ -118,7 +118,7 @@ impl Commons {
         let is_used = journal.cached_info().state.last_sequence > 0;
         ensure!(!is_used || self.find_table().await?.is_some(), self.lost("it has a journal and no table"));
         let partitions = vec![Partition::default(); self.settings.cluster.partitions.get().into()];
-        Ok(Table { id: uuid::Uuid::new_v4().as_u64_pair().1, partitions, ..Table::default() })
+        Ok(Table { id: crate::store::new_id(), partitions, ..Table::default() })
     }
 
     /// Says whether the table was still at this revision. 0 founds the cluster.
@@ -150,12 +150,11 @@ impl Commons {
         Ok((Policy::read(&sources).map_err(unreadable)?, revision))
     }
 
-    /// Makes this node's files the policy of all, and returns its revision.
-    pub async fn share_policy(&self, policy: &Policy) -> Result<u64> {
-        self.bucket
-            .put("policy", serde_json::to_vec(&policy.sources)?.into())
-            .await
-            .map_err(|error| anyhow!(error))
+    /// Makes this node's files the policy of all. Returns the table that says so, and the policy's revision.
+    pub async fn share_policy(&self, policy: &Policy) -> Result<(Table, u64)> {
+        let revision = self.bucket.put("policy", serde_json::to_vec(&policy.sources)?.into()).await?;
+        let (table, ()) = self.amend(|table| table.policy = table.policy.max(revision)).await?;
+        Ok((table, revision))
     }
 
     /// What to do before a backup can be imported.

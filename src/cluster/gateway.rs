@@ -6,18 +6,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use async_nats::{HeaderMap, Message, RequestErrorKind};
 use bytes::Bytes;
-use futures_util::StreamExt;
 use futures_util::future::{join_all, try_join_all};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::commons::Commons;
-use crate::api::admin::{
-    Admin, Cluster, ListUsers, NodeStatus, PartitionStatus, Reloaded, Status, User, Users,
-};
+use super::policy;
+use crate::api::admin::{Admin, Cluster, ListUsers, NodeStatus, PartitionStatus, Status, User, Users};
 use crate::api::{Call, Kind, OPERATIONS, Reply, Request};
 use crate::bus::Link;
-use crate::bus::desk::{back_up, read_policy};
+use crate::bus::desk::back_up;
 use crate::bus::service::{Answer, Desk};
 use crate::bus::shares::Share;
 use crate::mind::page::Page;
@@ -137,8 +135,8 @@ impl Gateway {
             Admin::Cluster(_) => Ok(Reply::new(Ok(self.cluster().await?), None)),
             Admin::Users(request) => self.users(request).await,
             Admin::Reload(_) => {
-                self.must_have_the_same_files().await?;
-                Ok(Reply::new(Ok(self.reload().await?), None))
+                policy::must_have_the_same_files(&self.link, &self.commons).await?;
+                Ok(Reply::new(Ok(policy::reload(&self.commons).await?), None))
             }
             Admin::Backup(_) => back_up(&self.commons.settings, |path| self.commons.back_up(path)).await,
             Admin::Rejected(request) => self.link.list_rejected(request).await,
@@ -185,37 +183,5 @@ impl Gateway {
         }
         let (users, next_cursor) = page.finish();
         Ok(Reply::new(Ok(Users { users, next_cursor }), None))
-    }
-
-    /// A request may arrive at any node, so which files it shares must not matter.
-    async fn must_have_the_same_files(&self) -> Result<()> {
-        let (ours, client) = (read_policy(&self.commons.settings)?.fingerprint, &self.link.client);
-        let (nodes, inbox) = (self.commons.table().await?.nodes.len(), client.new_inbox());
-        let answers = client.subscribe(inbox.clone()).await?.take(nodes);
-        client.publish_with_reply(self.link.subjects.of("cluster", "files"), inbox, Bytes::new()).await?;
-        let answers: Vec<Message> = answers.take_until(tokio::time::sleep(HANDOVER_WAIT)).collect().await;
-        let files =
-            answers.iter().filter_map(|it| serde_json::from_slice::<(String, Option<u64>)>(&it.payload).ok());
-        let others: Vec<String> =
-            files.filter(|(_, files)| *files != Some(ours)).map(|(node, _)| node).collect();
-        let problem = format!(
-            "the policy stays as it was: the files of {} differ from those of {}. Make them the same, or send \
-             SIGHUP to the node whose files are to count",
-            others.join(", "),
-            self.commons.settings.cluster.node.as_deref().unwrap_or_default()
-        );
-        if others.is_empty() { Ok(()) } else { Err(Code::Conflict.because(problem).into()) }
-    }
-
-    /// Returns once every node enforces this node's files, or has been evicted.
-    pub async fn reload(&self) -> Result<Reloaded> {
-        let (policy, before) = (read_policy(&self.commons.settings)?, self.commons.policy().await?.0);
-        let revision = self.commons.share_policy(&policy).await?;
-        let (mut table, ()) = self.commons.amend(|table| table.policy = table.policy.max(revision)).await?;
-        while table.nodes.values().any(|node| node.policy < revision) {
-            tokio::time::sleep(POLL).await;
-            table = self.commons.table().await?;
-        }
-        Ok(Reloaded::new(&policy, policy.fingerprint != before.fingerprint))
     }
 }

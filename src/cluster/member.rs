@@ -73,7 +73,7 @@ impl Member {
     pub async fn run(&mut self, leave: &watch::Receiver<bool>) -> Result<()> {
         let lease = self.commons.settings.cluster.lease.duration();
         let mut retry = Retry::new("cannot renew the leases");
-        self.state.presence.instance = uuid::Uuid::new_v4().as_u64_pair().1;
+        self.state.presence.instance = crate::store::new_id();
         loop {
             self.state.presence.leaving = *leave.borrow();
             self.reap()?;

@@ -6,15 +6,19 @@
 mod commons;
 mod copies;
 mod gateway;
+mod joining;
 mod journal;
+mod lead;
 mod member;
 mod node;
 mod partition;
+mod policy;
 mod publisher;
 mod snapshots;
 mod standing;
 mod table;
 mod transfer;
 
-pub use self::node::{is_a_nodes, serve};
+pub use self::joining::is_a_nodes;
+pub use self::node::serve;
 pub use self::transfer::import;

@@ -1,47 +1,31 @@
 //! `intentd serve --node`: starts the parts of one node in order, and stops them in order.
 
 use std::convert::Infallible;
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use futures_util::StreamExt;
 use tokio::signal::unix::Signal;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::commons::Commons;
 use super::gateway::Gateway;
+use super::joining::{Folder, join};
 use super::member::Member;
-use super::publisher::Publisher;
 use super::standing::Standing;
-use super::table::Table;
+use super::{lead, policy};
 use crate::bus::intake::Intake;
-use crate::bus::service::{Service, rival};
-use crate::bus::{Fatal, Link, Retry, gauges, redacted_url, retention};
+use crate::bus::service::Service;
+use crate::bus::{Link, gauges, redacted_url};
 use crate::http::Health;
-use crate::mind::rules::Rules;
 use crate::settings::Settings;
-use crate::store::{Cursor, FILE_NAME};
 
 /// How long each step of a shutdown may take. The leases run out by themselves.
 const GRACE: Duration = Duration::from_secs(5);
 /// A broker that is electing a leader leaves requests unanswered.
 const API_WAIT: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(50);
-const TIDY_EVERY: Duration = Duration::from_secs(60);
-
-/// In the data folder. It holds a folder for each partition, and these two files.
-const COPIES: &str = "partitions";
-const LOCK: &str = "lock";
-const JOINED: &str = "node";
-
-/// Whether a node has joined a cluster from this data folder.
-pub fn is_a_nodes(data_dir: &std::path::Path) -> bool {
-    data_dir.join(COPIES).join(JOINED).exists()
-}
 
 struct Node {
     gateway: Gateway,
@@ -52,12 +36,7 @@ struct Node {
 
 /// Runs until `stop` ends.
 pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl Future) -> Result<()> {
-    let dir = settings.store.data_dir()?.join(COPIES);
-    DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-    let lock = File::create(dir.join(LOCK))?;
-    let in_use =
-        || format!("another intentd is using {}: stop that one, or pass another --data-dir", dir.display());
-    lock.try_lock().with_context(in_use)?;
+    let folder = Folder::lock(&settings.store.data_dir()?)?;
     _ = std::fs::remove_dir_all(settings.store.backup_dir()?.join(super::transfer::SCRATCH));
     let health = &crate::http::serve(settings)?;
     let mut stop = std::pin::pin!(stop);
@@ -65,7 +44,8 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
         node = Node::connect(settings) => node?,
         _ = &mut stop => return Ok(()),
     };
-    std::fs::write(dir.join(JOINED), name)?;
+    folder.mark_joined(name)?;
+    let dir = folder.path.clone();
     let (commons, requests) = (node.gateway.commons.clone(), node.gateway.link.clone());
     let (standing, leads, leave) =
         (node.standing.clone(), watch::Sender::new(false), watch::Sender::new(false));
@@ -75,7 +55,7 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
     let answer = async {
         tokio::select! {
             end = node.answer(health, &mut stop) => end?,
-            never = node.reload_on(hangup) => match never {},
+            never = policy::reload_on(hangup, &node.gateway.commons) => match never {},
         }
         leave.send_replace(true);
         sleep(GRACE).await;
@@ -90,8 +70,8 @@ pub async fn serve(name: &str, settings: &Settings, hangup: Signal, stop: impl F
         end = membership => end,
         end = answer => end,
         Err(error) = node.take_in() => Err(error),
-        Err(error) = node.lead(is_lead) => Err(error),
-        Err(error) = node.tell_of_policy_files(name) => Err(error),
+        Err(error) = lead::take_turns(&node.gateway, &node.standing, &node.events, is_lead) => Err(error),
+        Err(error) = policy::tell_of_files(name, &node.gateway.link, &node.gateway.commons) => Err(error),
         Err(error) = node.hear_of_publishing() => Err(error),
         never = gauges::keep(&node.gateway.link, || node.standing.serving()) => match never {},
     };
@@ -110,21 +90,7 @@ impl Node {
             anyhow::Ok(link)
         };
         let (requests, journal) = (link("intentd service").await?, link("intentd journal").await?);
-        if rival(&requests)
-            .await
-            .is_some_and(|status| status["ready"] == true && status["partitions"].is_null())
-        {
-            bail!(
-                "an intentd without --node is serving this prefix: stop it, or give the cluster its own nats.prefix"
-            );
-        }
-        let mut retry = Retry::new("cannot join the cluster");
-        let (commons, table) = loop {
-            match join(journal.clone(), settings, &rules).await {
-                Ok(joined) => break joined,
-                Err(error) => retry.after(error).await?,
-            }
-        };
+        let (commons, table) = join(journal, settings, &rules).await?;
         Ok(Self {
             gateway: Gateway { link: requests, commons, partitions: table.partitions.len() },
             standing: Standing::new(&table, rules).into(),
@@ -162,15 +128,6 @@ impl Node {
         Ok(())
     }
 
-    async fn reload_on(&self, mut hangup: Signal) -> Infallible {
-        loop {
-            hangup.recv().await;
-            if let Err(error) = self.gateway.reload().await {
-                tracing::error!("cannot share the policy: {error:#}");
-            }
-        }
-    }
-
     /// Reads the percept stream for the partitions that are being served, anew whenever they change.
     async fn take_in(&self) -> Result<Infallible> {
         let mut changes = self.standing.engines.subscribe();
@@ -186,36 +143,6 @@ impl Node {
         }
     }
 
-    async fn lead(&self, mut is_lead: watch::Receiver<bool>) -> Result<Infallible> {
-        let Gateway { link, commons, .. } = &self.gateway;
-        // The partition that is furthest behind bounds what may be trimmed.
-        let read = async || {
-            let last = link.last("percept").await.ok()?;
-            let status = Some(self.gateway.status().await).filter(|status| status.ready)?;
-            Some(Cursor { seq: last.seq.saturating_sub(status.percept_lag), ..last })
-        };
-        let tidy = async || loop {
-            sleep(TIDY_EVERY).await;
-            _ = commons.stream("percept").await;
-            _ = commons.tidy().await;
-        };
-        loop {
-            is_lead.wait_for(|leads| *leads).await?;
-            tracing::info!("leading");
-            let publisher = Publisher {
-                link: self.events.clone(),
-                commons: commons.clone(),
-                standing: self.standing.clone(),
-            };
-            tokio::select! {
-                Err(error) = publisher.run() => return Err(error),
-                never = retention::keep(link, &commons.settings.streams, &read) => match never {},
-                () = tidy() => {}
-                _ = is_lead.wait_for(|leads| !*leads) => *self.standing.to_record.lock() = None,
-            }
-        }
-    }
-
     async fn hear_of_publishing(&self) -> Result<Infallible> {
         let link = &self.gateway.commons.link;
         let mut news = link.client.subscribe(link.subjects.of("cluster", "published")).await?;
@@ -227,44 +154,8 @@ impl Node {
         bail!("the broker closed the journal's connection")
     }
 
-    async fn tell_of_policy_files(&self, name: &str) -> Result<Infallible> {
-        let Gateway { link, commons, .. } = &self.gateway;
-        let mut questions = link.client.subscribe(link.subjects.of("cluster", "files")).await?;
-        while let Some(question) = questions.next().await {
-            let files = commons.settings.rules().ok().map(|rules| rules.policy.fingerprint);
-            if let Some(inbox) = question.reply.filter(|inbox| link.subjects.is_inbox(inbox)) {
-                link.client.publish(inbox, serde_json::to_vec(&(name, files))?.into()).await?;
-            }
-        }
-        bail!("the broker closed the service's connection")
-    }
-
     async fn all_published(&self) -> Result<()> {
         let end = self.gateway.link.last("journal").await?.seq;
         Ok(self.standing.published.subscribe().wait_for(|record| *record >= end).await.map(drop)?)
     }
-}
-
-/// Founds the cluster if there is none.
-async fn join(link: Link, settings: &Settings, rules: &Rules) -> Result<(Arc<Commons>, Table)> {
-    let commons = Commons::open(link, settings.clone().into()).await?;
-    if commons.find_table().await?.is_none() {
-        let store = settings.store.data_dir()?.join(FILE_NAME);
-        let remedy = "move its goals into the cluster with `intentd cluster import`, or move it away";
-        ensure!(!store.exists(), Fatal(format!("{} is a single daemon's store: {remedy}", store.display())));
-        commons.put_table(&commons.blank_table().await?, 0).await?;
-    }
-    commons.journal().await?;
-    let mut table = commons.table().await?;
-    let (theirs, ours) = (table.partitions.len(), usize::from(settings.cluster.partitions.get()));
-    let differs =
-        format!("the cluster has {theirs} partitions, and cluster.partitions is {ours}: set it to {theirs}");
-    ensure!(theirs == ours, Fatal(differs));
-    if table.policy == 0 {
-        let revision = commons.share_policy(&rules.policy).await?;
-        (table, ()) = commons.amend(|table| table.policy = table.policy.max(revision)).await?;
-    } else if commons.policy().await?.0.fingerprint != rules.policy.fingerprint {
-        tracing::warn!("the cluster's policy differs from this node's files, and stays until a reload");
-    }
-    Ok((commons, table))
 }
