@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::Value;
 
@@ -35,13 +35,6 @@ pub struct Call {
 }
 
 impl Call {
-    /// An admin operation that takes no arguments.
-    pub fn admin(name: &str, output: Output) -> Result<Self> {
-        let operation = Operation::named(name).with_context(|| format!("there is no operation {name}"))?;
-        let (actor, body, drawing) = (Actor::Operator, serde_json::json!({}), Drawing::Table);
-        Ok(Self { operation, user: None, actor, body, output, all: None, is_confirmed: true, drawing })
-    }
-
     pub async fn run(mut self, client: Client) -> Result<()> {
         let (client, name) = (Client { actor: self.actor, ..client }, self.operation.full_name());
         let (user, json) = (self.user.as_ref(), self.output.json);

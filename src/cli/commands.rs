@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 
-use super::call::{Call, Output};
+use super::store::DataDir;
 use super::{Whose, consent, demo, doctor, logging, policy, publish, replay, store, watch};
 use crate::bus::client::Client;
 use crate::mind::terms::Actor;
@@ -33,12 +33,11 @@ pub enum Command {
     Restore(store::Restore),
     /// Check every page and record of a backup, or of the store of a daemon that is stopped
     Verify(store::Verify),
-    /// Look at a cluster, or found one
-    #[command(subcommand)]
-    Cluster(ClusterCommand),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
     // These nouns also get the verbs of their operations.
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
     #[command(subcommand)]
     Consent(consent::Consent),
     #[command(subcommand)]
@@ -69,17 +68,8 @@ pub struct Models {
     local_model: Option<String>,
 }
 
-#[derive(Args)]
-pub struct DataDir {
-    /// Where the store is kept [default: ~/.local/share/intentd]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<String>,
-}
-
 #[derive(Subcommand)]
 pub enum ClusterCommand {
-    /// Show which node holds each partition, and how far behind it is
-    Status(Output),
     /// Found a cluster with the users of a backup, or of a stopped daemon's store
     Import(store::Restore),
 }
@@ -155,9 +145,6 @@ impl Command {
             Self::Compact(_) => store::compact(&settings?),
             Self::Restore(restore) => store::restore(&settings?, &restore.backup),
             Self::Verify(verify) => store::verify(&settings?, verify.backup.as_deref()),
-            Self::Cluster(ClusterCommand::Status(output)) => {
-                Call::admin("admin.cluster", output)?.run(connect(&settings?).await?).await
-            }
             Self::Cluster(ClusterCommand::Import(import)) => store::import(settings?, &import.backup).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -15,6 +15,7 @@ use crate::mind::terms::{Actor, UserId};
 /// Further names for some operations. One without a noun is a command by itself.
 const SYNONYMS: &[(&str, &str, &str)] = &[
     ("status", "admin.status", ""),
+    ("cluster.status", "admin.cluster", "Show which node holds each partition, and how far behind it is."),
     ("goal.why", "goal.explain", "The same as explain."),
     ("goal.tree", "goal.graph", "Show goals under their parents, with what blocks them."),
 ];

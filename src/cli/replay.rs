@@ -10,9 +10,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::input::{check_spelling, open, split};
+use super::show::event::gist;
 use super::terminal::printable;
 use super::user_id;
-use super::watch::gist;
 use crate::api::envelope::Envelope;
 use crate::api::sandbox::{Happening, Sandbox};
 use crate::mind::reading::read;

@@ -6,9 +6,15 @@ use anyhow::Result;
 use clap::Args;
 use indicatif::HumanBytes;
 
-use super::commands::DataDir;
 use crate::offline::{self, Census};
 use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct DataDir {
+    /// Where the store is kept [default: ~/.local/share/intentd]
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<String>,
+}
 
 #[derive(Args)]
 pub struct Restore {

@@ -1,6 +1,7 @@
 //! Replies, for people to read. Any reply has a layout; the common lists also have chosen columns.
 
 mod cells;
+pub mod event;
 mod graph;
 mod tables;
 
