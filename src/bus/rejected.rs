@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use async_nats::HeaderMap;
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::Link;
@@ -14,6 +15,8 @@ use crate::time::Timestamp;
 
 /// Each takes two round trips to the broker.
 const PER_PAGE: usize = 100;
+/// How many rejections before its cursor a page reads, to know their repeats. Each takes one round trip.
+const MOST_RECALLED: usize = 1000;
 
 #[derive(Deserialize)]
 struct Event {
@@ -22,7 +25,7 @@ struct Event {
     data: Data,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 struct Data {
     error: String,
     field: Option<String>,
@@ -30,15 +33,27 @@ struct Data {
 }
 
 impl Link {
+    /// A restored store reads percepts again, and rejects them again. Such a repeat gets no row.
     pub async fn list_rejected(&self, request: ListRejected) -> Result<Reply> {
         let address = format!("{}.percept.rejected", request.user_id.as_deref().unwrap_or("*"));
         let limit = request.limit.map_or(PER_PAGE, |limit| limit.min(10 * PER_PAGE));
-        let (mut page, mut next) = (Page::new(Some(limit), self.room())?, position(request.cursor.as_ref())?);
-        while let Some(message) = self.next_stored("event", &address, next.max(1)).await? {
+        let (mut page, from) = (Page::new(Some(limit), self.room())?, position(request.cursor.as_ref())?);
+        let (mut told_at, mut next) = (HashMap::default(), 1);
+        while let Some(message) = self.next_stored("event", &address, next).await? {
             next = message.seq + 1;
             let Ok(Event { userid, time, data }) = serde_json::from_slice(&message.body) else { continue };
+            let told_before = told_at.insert((userid.clone(), data.clone()), message.nanos);
+            if message.seq < from {
+                if told_at.len() >= MOST_RECALLED {
+                    next = from;
+                }
+                continue;
+            }
             // A stream that was made anew has a later percept in that place.
             let stored = self.stored("percept", data.stream_seq).await?.filter(|it| it.nanos < message.nanos);
+            if told_before.is_some_and(|then| stored.as_ref().is_none_or(|it| it.nanos < then)) {
+                continue;
+            }
             let (subject, percept) =
                 stored.map(|it| (it.subject, String::from_utf8_lossy(&it.body).into_owned())).unzip();
             // Escaped, a percept may take six times its size.

@@ -56,6 +56,25 @@ async fn the_example_planner_takes_up_what_a_restore_has_undone() {
 }
 
 #[tokio::test]
+async fn a_percept_that_is_rejected_again_after_a_restore_is_listed_once() {
+    let mut rig = Rig::start(&[]).await;
+    let backup = back_up(&rig).await;
+    for user in ["a", "b", "a"] {
+        rig.publish(user, "{oops").await;
+    }
+    rig.settled().await;
+    rig.stop().await;
+    assert!(rig.offline(&["restore", &backup]).0);
+    rig.restart().await;
+    rig.publish("a", "{oops").await;
+    assert_eq!(rig.events().await.iter().filter(|it| it["type"] == "intent.percept.rejected").count(), 7);
+    for limit in [1, 2, 100] {
+        let rows = rig.all("intent.admin.rejected", "rejected", json!({"limit": limit})).await;
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["stream_seq"])), [1, 2, 3, 4]);
+    }
+}
+
+#[tokio::test]
 async fn what_is_no_backup_replaces_nothing() {
     let mut rig = Rig::start(&[]).await;
     rig.stop().await;
