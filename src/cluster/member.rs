@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tracing::Instrument;
 
 use super::commons::Commons;
 use super::partition::Partition;
@@ -182,8 +183,10 @@ impl Member {
                 let (handover, is_due) = watch::channel(false);
                 let (commons, requests, standing) =
                     (self.commons.clone(), self.requests.clone(), self.standing.clone());
+                let run = Partition { number, commons, requests, dir, standing }.run(is_due);
+                // At this level, it is in every line that the partition logs, whatever log.level is.
                 Hold {
-                    task: tokio::spawn(Partition { number, commons, requests, dir, standing }.run(is_due)),
+                    task: tokio::spawn(run.instrument(tracing::error_span!("partition", number))),
                     handover,
                 }
             });

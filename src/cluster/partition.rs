@@ -86,7 +86,7 @@ impl Partition {
             let mut service =
                 Service::subscribe_to_partition(self.requests.clone(), desk, self.number).await?;
             self.standing.set_engine(self.number, Some(engine.clone()));
-            tracing::info!(partition = self.number, "serving");
+            tracing::info!("serving");
             let janitor = Janitor { link: self.commons.link.clone(), engine: engine.clone() };
             let advisor = settings.advisor.clone();
             let consultant =

@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use tokio::task::spawn_blocking;
 
 use super::commons::Commons;
-use crate::bus::Link;
 use crate::bus::service::rival;
+use crate::bus::{Fatal, Link};
+use crate::mind::refusal::Code;
 use crate::settings::Settings;
 use crate::store::{self, Census, partition_of};
 
@@ -41,7 +42,13 @@ impl Commons {
 /// Founds a cluster with the users of a backup, or of a stopped daemon's store.
 pub async fn import(settings: Settings, file: &Path) -> Result<Census> {
     let (snapshot, census) = store::verify(file)?;
-    let link = Link::connect(&settings.nats, "intentd import").await?;
+    let link =
+        Link::connect(&settings.nats, "intentd import").await.map_err(|error| match error.is::<Fatal>() {
+            true => error,
+            false => Code::Unavailable
+                .because(format!("{error}\nStart the cluster's brokers, or pass --server URL"))
+                .into(),
+        })?;
     ensure!(rival(&link).await.is_none(), "an intentd is serving this prefix: stop it first");
     let scratch = Scratch(settings.store.data_dir()?.join("importing"));
     let commons = Commons::open(link, Arc::new(settings)).await?;

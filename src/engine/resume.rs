@@ -62,13 +62,23 @@ impl Engine {
     /// `followed` users, who have intentions in the stream, even if the store has never heard of them.
     pub async fn begin_epoch(&self, end: StreamEnd, followed: Vec<UserId>) -> Result<()> {
         let above = end.tail.map_or(0, |tail| tail.epoch);
-        _ = self.inputs.send(Input::BeginEpoch { above, stream_seq: end.seq, followed, generation: 0 });
-        self.flush().await
+        self.begin(Input::BeginEpoch { above, stream_seq: end.seq, followed, generation: 0 }).await
     }
 
     /// The same for a partition of a cluster. The epoch will be higher than `above`.
     pub async fn begin_generation(&self, generation: u64, above: u64, followed: Vec<UserId>) -> Result<()> {
-        _ = self.inputs.send(Input::BeginEpoch { above, stream_seq: 0, followed, generation });
-        self.flush().await
+        self.begin(Input::BeginEpoch { above, stream_seq: 0, followed, generation }).await
+    }
+
+    /// The warning comes from the caller's task, which knows its partition.
+    async fn begin(&self, epoch: Input) -> Result<()> {
+        _ = self.inputs.send(epoch);
+        self.flush().await?;
+        let epoch = self.position().epoch.number;
+        tracing::warn!(
+            epoch,
+            "this store cannot continue the event stream without a gap, so a new epoch has begun"
+        );
+        Ok(())
     }
 }

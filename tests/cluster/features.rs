@@ -258,6 +258,9 @@ async fn a_single_daemons_data_moves_into_a_cluster_and_back() {
     assert!(cli(&fleet, &import).1.contains("has a cluster already"));
     ["a", "b", "c"].into_iter().for_each(|name| fleet.spawn(name));
     fleet.resets(2, 13).await;
+    let is_warning = |line: &str| line.contains("WARN partition{number=7}") && line.contains("new epoch");
+    let has_warned = async || fleet.nodes.values().any(|it| it.log().lines().any(is_warning)).then_some(());
+    eventually("a warning that names its partition", has_warned).await;
     assert_eq!(wishes(&fleet, 12).await, before);
 
     // An id that the single daemon saw still counts.
