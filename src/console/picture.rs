@@ -72,6 +72,11 @@ impl Picture {
             nodes,
         }
     }
+
+    /// A picture that is wider than the grid scrolls, since it would become too small to read.
+    pub fn may_shrink(&self) -> bool {
+        self.width <= GRID_COLUMNS * COLUMN
+    }
 }
 
 /// Of several parents, the one that a goal stands beside.

@@ -71,6 +71,14 @@ def tab_to(browser, text):
     raise AssertionError(f"the keyboard does not reach {text}")
 
 
+def the_graph_fits_its_card(browser):
+    browser.get(f"{HOME}users/sam/graph")
+    for width in [1100, 1280]:
+        browser.set_window_size(width, 700)
+        picture = find(browser, ".picture")
+        assert picture.get_property("scrollWidth") == picture.get_property("clientWidth"), width
+
+
 def consent_by_keyboard(browser):
     tab_to(browser, "sam").send_keys(Keys.ENTER)
     wait_for(browser, "#waiting", "waits for consent")
@@ -137,6 +145,7 @@ with chromium(script=True) as browser:
     assert browser.current_url == HOME
     assert browser.execute_script("return document.cookie") == ""
     consent_by_keyboard(browser)
+    the_graph_fits_its_card(browser)
     an_update_keeps_focus_scroll_and_typing(browser)
     a_focused_button_stays_with_its_goal(browser)
     markup_stays_text(browser)
