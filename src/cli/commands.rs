@@ -1,6 +1,6 @@
 //! The commands that are written by hand. To add one, give it a variant and an arm in [`Command::run`].
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::store::DataDir;
@@ -136,7 +136,9 @@ impl Command {
         match self {
             Self::Serve(_) => crate::daemon::serve(&logged(settings?)?).await,
             Self::Demo(demo) => demo.run(&connect(&settings?).await?).await,
-            Self::Console(_) => print_console_link(&settings?),
+            Self::Console(_) => {
+                super::terminal::print(&crate::console::read_link(&settings?.store.data_dir()?)?)
+            }
             Self::Doctor(_) => doctor::run(settings).await,
             Self::Watch(watch) => watch.run(&connect(&settings?).await?).await,
             Self::Mcp(whose) => crate::mcp::serve(settings?, whose.user).await,
@@ -168,13 +170,4 @@ pub async fn connect(settings: &Settings) -> Result<Client> {
 
 fn logged(settings: Settings) -> Result<Settings> {
     logging::start(&settings.log).map(|()| settings)
-}
-
-fn print_console_link(settings: &Settings) -> Result<()> {
-    let path = settings.store.data_dir()?.join("console.url");
-    let link = std::fs::read_to_string(&path).with_context(|| {
-        format!("`intentd serve` has left no link in {}: start it, or pass its --data-dir", path.display())
-    })?;
-    println!("{}", link.trim());
-    Ok(())
 }

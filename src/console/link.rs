@@ -9,11 +9,14 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use uuid::Uuid;
 
+use crate::mind::refusal::Code;
+
 const TOKEN_FILE: &str = "console.token";
 const LINK_FILE: &str = "console.url";
 
-/// Writes the link down and says where the console is. Returns the token.
-pub fn publish(data_dir: &Path, mut address: SocketAddr) -> Result<String> {
+/// Writes the link down and says where the console is. Returns the token, and the link's file, whose lock
+/// shows that the daemon is running.
+pub fn publish(data_dir: &Path, mut address: SocketAddr) -> Result<(String, File)> {
     let token = token(&data_dir.join(TOKEN_FILE))?;
     match address {
         _ if !address.ip().is_unspecified() => {}
@@ -21,7 +24,7 @@ pub fn publish(data_dir: &Path, mut address: SocketAddr) -> Result<String> {
         SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
     }
     let link = format!("http://{address}/?token={token}");
-    write_secret(&data_dir.join(LINK_FILE), &link)?;
+    let file = write_secret(&data_dir.join(LINK_FILE), &link)?;
     tracing::info!(
         "the console is at http://{address}/, and `intentd console` prints the link that opens it"
     );
@@ -29,7 +32,23 @@ pub fn publish(data_dir: &Path, mut address: SocketAddr) -> Result<String> {
     if std::io::stderr().is_terminal() {
         _ = writeln!(std::io::stderr(), "\n    Console: {link}\n");
     }
-    Ok(token)
+    Ok((token, file))
+}
+
+/// The link of the daemon that is running on this data folder, as a line.
+pub fn read(data_dir: &Path) -> Result<String> {
+    let path = data_dir.join(LINK_FILE);
+    let file = File::open(&path).with_context(|| {
+        format!("`intentd serve` has left no link in {}: start it, or pass its --data-dir", path.display())
+    })?;
+    if file.try_lock_shared().is_ok() {
+        let problem = format!(
+            "no daemon is running on {}: start it with `intentd serve`, or pass its --data-dir",
+            data_dir.display()
+        );
+        return Err(Code::Unavailable.because(problem).into());
+    }
+    Ok(std::io::read_to_string(file)?)
 }
 
 /// Removes the link of an earlier run, which leads nowhere now.
@@ -41,7 +60,7 @@ fn token(path: &Path) -> Result<String> {
     let saved = match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let token = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
-            return write_secret(path, &token).map(|()| token);
+            return write_secret(path, &token).map(|_| token);
         }
         saved => saved.with_context(|| format!("cannot read {}", path.display()))?,
     };
@@ -54,15 +73,16 @@ fn token(path: &Path) -> Result<String> {
     Ok(token.into())
 }
 
-/// Only the owner can read the file, and a crash leaves it whole or as it was.
-fn write_secret(path: &Path, line: &str) -> Result<()> {
+/// Only the owner can read the file, and a crash leaves it whole or as it was. It is locked while it is open.
+fn write_secret(path: &Path, line: &str) -> Result<File> {
     let draft = path.with_added_extension("new");
     let write = || {
         _ = std::fs::remove_file(&draft);
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
         writeln!(file, "{line}")?;
         file.sync_all()?;
-        std::fs::rename(&draft, path)
+        file.lock()?;
+        std::fs::rename(&draft, path).map(|()| file)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

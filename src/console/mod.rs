@@ -23,7 +23,7 @@ use axum::routing::get;
 use tokio::sync::OnceCell;
 
 use self::actions::act;
-pub use self::link::withdraw as withdraw_link;
+pub use self::link::{read as read_link, withdraw as withdraw_link};
 use self::problem::Problem;
 use crate::bus::client::Client;
 use crate::mind::terms::Actor;
@@ -32,14 +32,15 @@ use crate::settings::Settings;
 struct Console {
     settings: Settings,
     token: String,
+    _link: std::fs::File,
     /// Made for the first visitor.
     client: OnceCell<Client>,
 }
 
 /// Makes the link to the console at `address` known, and returns the routes.
 pub fn start(settings: &Settings, address: SocketAddr) -> Result<Router> {
-    let token = link::publish(&settings.store.data_dir()?, address)?;
-    let console = Arc::new(Console { settings: settings.clone(), token, client: OnceCell::new() });
+    let (token, _link) = link::publish(&settings.store.data_dir()?, address)?;
+    let console = Arc::new(Console { settings: settings.clone(), token, _link, client: OnceCell::new() });
     let asset = |kind: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, kind)], text));
     let routes = Router::new()
         .route("/", get(pages::users))

@@ -72,11 +72,16 @@ async fn it_leaves_a_real_user_alone() {
     assert_eq!(reply(&rig, "goal list -u sam")["seq"], seq);
 }
 
-#[test]
-fn the_link_to_the_console_comes_from_the_data_folder() {
-    let dir = tempfile::tempdir().unwrap();
-    let link = || finish(intentd().args(["console", "--data-dir"]).arg(dir.path()), "");
-    assert!(link().code == 1 && link().err.contains("intentd serve"));
-    std::fs::write(dir.path().join("console.url"), "http://127.0.0.1:8420/?token=t\n").unwrap();
-    assert_eq!(link().out, "http://127.0.0.1:8420/?token=t\n");
+#[tokio::test]
+async fn the_link_to_the_console_is_printed_only_while_its_daemon_runs() {
+    let mut rig = Rig::start(&[]).await;
+    let link = |rig: &Rig, dir: &str| finish(&mut client(rig, &format!("console --data-dir {dir}")), "");
+    let elsewhere = link(&rig, "elsewhere");
+    assert!(elsewhere.code == 1 && elsewhere.err.contains("intentd serve"), "{elsewhere:?}");
+    assert_eq!(link(&rig, "data").out, web::Web::of(&rig.dir).await.link + "\n");
+    rig.daemon.kill();
+    let stale = link(&rig, "data");
+    assert!(stale.code == 10 && stale.out.is_empty() && stale.err.contains("intentd serve"), "{stale:?}");
+    rig.restart().await;
+    assert_eq!(link(&rig, "data").code, 0);
 }
