@@ -1,13 +1,11 @@
 //! Makes one request, page by page, and prints its reply.
 
-use std::io::IsTerminal;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
 
 use super::show::{self, Drawing};
-use super::{prefixes, terminal};
+use super::{erase, lists, prefixes, resend, terminal};
 use crate::api::Operation;
 use crate::bus::client::Client;
 use crate::mind::terms::{Actor, UserId};
@@ -38,9 +36,13 @@ impl Call {
     pub async fn run(mut self, client: Client) -> Result<()> {
         let (client, name) = (Client { actor: self.actor, ..client }, self.operation.full_name());
         let (user, json) = (self.user.as_ref(), self.output.json);
+        let mut unknown = None;
         if let Some(user) = user {
             if !self.is_confirmed {
-                confirm_erasure(user)?;
+                erase::confirm(user)?;
+            }
+            if name == "user.erase" {
+                unknown = erase::unknown(&client, user).await;
             }
             prefixes::expand(&client, user, &name, &mut self.body).await?;
         }
@@ -54,15 +56,21 @@ impl Call {
         if name == "briefing.get" && !json && self.body["format"].is_null() {
             self.body["format"] = "text".into();
         }
-        let mut whole = Value::Null;
+        let (mut whole, is_resend) = (Value::Null, name == "admin.resend");
         let reply = |reply: &[u8]| {
-            match json {
-                true => terminal::print_json(reply)?,
-                false => append(&mut whole, serde_json::from_slice(reply)?),
+            if !json || is_resend {
+                lists::append(&mut whole, serde_json::from_slice(reply)?);
             }
-            Ok(())
+            if json { terminal::print_json(reply) } else { Ok(()) }
         };
         let next = client.replies(user, &name, self.body, all, reply).await?;
+        if let Some(refusal) = unknown {
+            return Err(refusal.into());
+        }
+        if self.drawing == Drawing::Tree && !json {
+            whole["pending"] = lists::every(&client, user, "consent.list", "pending").await?.into();
+        }
+        let resent = is_resend.then(|| whole["stream_seq"].clone());
         if !json {
             match show::reply(self.operation, whole, self.drawing) {
                 text if text.is_empty() && next.is_none() => eprintln!("There are none."),
@@ -72,31 +80,9 @@ impl Call {
         if let Some(cursor) = next {
             eprintln!("There are more: pass --all, a filter, or --cursor {}.", terminal::printable(&cursor));
         }
-        Ok(())
-    }
-}
-
-/// Joins the lists of a page to those of the pages before it. What every page repeats is kept once.
-fn append(whole: &mut Value, page: Value) {
-    match (whole, page) {
-        (Value::Object(whole), Value::Object(page)) => {
-            for (key, value) in page {
-                match (whole.entry(key).or_insert(Value::Null), value) {
-                    (Value::Array(before), Value::Array(more)) if *before != more => before.extend(more),
-                    (before, value) => *before = value,
-                }
-            }
+        match resent {
+            Some(stream_seq) => resend::report(&client, &stream_seq).await,
+            None => Ok(()),
         }
-        (whole, page) => *whole = page,
     }
-}
-
-fn confirm_erasure(user: &UserId) -> Result<()> {
-    let warning = format!("removes all that is held about {user}, and cannot be undone");
-    ensure!(std::io::stdin().is_terminal(), "this {warning}: pass --yes");
-    eprint!("This {warning}. Type {user} to go on: ");
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    ensure!(UserId::encode(answer.trim()).as_ref() == Some(user), "nothing was erased");
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! From the fields of a request's schema to arguments, and from those to the request's body.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{BoolishValueParser, PossibleValue, StringValueParser, TypedValueParser};
@@ -121,6 +122,14 @@ impl Field {
             (false, true) => Some(format!("--{} <{name}>", self.name.replace('_', "-"))),
             (false, false) => None,
         }
+    }
+
+    /// A nested value that was sent as text, and is the name of a file.
+    pub fn file_without_at<'a>(&self, matches: &'a ArgMatches) -> Option<&'a String> {
+        let texts = matches!(self.shape, Shape::Nested).then(|| matches.get_many::<String>(&self.id()));
+        texts.flatten()?.find(|text| {
+            *text == "-" || text.ends_with(".json") && !text.starts_with('@') || Path::new(text).is_file()
+        })
     }
 
     pub fn value(&self, matches: &ArgMatches) -> Result<Option<Value>> {

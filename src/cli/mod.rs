@@ -8,14 +8,17 @@ mod connection;
 mod consent;
 mod demo;
 mod doctor;
+mod erase;
 mod fields;
 mod input;
+mod lists;
 mod logging;
 mod operations;
 mod policy;
 mod prefixes;
 mod publish;
 mod replay;
+mod resend;
 mod show;
 mod store;
 mod terminal;
@@ -102,7 +105,8 @@ fn run(matches: &ArgMatches) -> Result<()> {
     let result = runtime.block_on(async {
         if let Some((verb, matches)) = operations::named(matches) {
             let call = verb.read(matches)?;
-            return call.run(commands::connect(&globals.settings(Vec::new())?).await?).await;
+            let client = commands::connect(&globals.settings(Vec::new())?).await?;
+            return call.run(client).await.map_err(|error| verb.explain(error, matches));
         }
         let command = Command::from_arg_matches(matches)?;
         let settings = globals.settings(command.flags());

@@ -10,6 +10,7 @@ use super::fields::{self, Field};
 use super::show::Drawing;
 use super::{Whose, user_id};
 use crate::api::{Kind, OPERATIONS, Operation, schema};
+use crate::mind::refusal::{Code, Refusal};
 use crate::mind::terms::{Actor, UserId};
 
 /// Further names for some operations. One without a noun is a command by itself.
@@ -165,6 +166,16 @@ impl Verb {
             is_confirmed: given(matches, "yes").unwrap_or(true),
             drawing: given(matches, "drawing").unwrap_or_default(),
         })
+    }
+
+    /// Some nested values may be text, so only a refusal shows that a file was meant.
+    pub fn explain(&self, mut error: anyhow::Error, matches: &ArgMatches) -> anyhow::Error {
+        if let Some(refusal) = error.downcast_mut::<Refusal>().filter(|it| it.code == Code::Invalid)
+            && let Some(file) = self.fields().iter().find_map(|field| field.file_without_at(matches))
+        {
+            refusal.message += &format!("; to send what the file holds, write @{file}");
+        }
+        error
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::lists::every;
 use super::terminal::printable;
 use crate::bus::client::Client;
 use crate::mind::refusal::{Code, quoted};
@@ -42,14 +43,8 @@ pub async fn whole_id(client: &Client, user: &UserId, field: &str, prefix: &str)
         let mut reply = client.call(Some(user), "goal.find", &json!({"prefix": prefix})).await?;
         (found, more) = (serde_json::from_value(reply["matches"].take())?, reply["more"] == true);
     } else if let Some((id, query, list)) = LISTED.iter().find(|(id, ..)| *id == field) {
-        let page = |page: &[u8]| {
-            let page: Value = serde_json::from_slice(page)?;
-            let items = page[list].as_array().into_iter().flatten();
-            found
-                .extend(items.filter(|it| it[id].as_str().is_some_and(|it| it.starts_with(prefix))).cloned());
-            Ok(())
-        };
-        client.replies(Some(user), query, json!({}), true, page).await?;
+        found = every(client, Some(user), query, list).await?;
+        found.retain(|it| it[id].as_str().is_some_and(|it| it.starts_with(prefix)));
         (more, key) = (found.len() > MOST_SHOWN, id);
     }
     let text = |item: &Value, key: &str| item[key].as_str().unwrap_or_default().to_owned();

@@ -125,7 +125,9 @@ async fn each_kind_of_failure_has_its_exit_code() {
     rig.stop().await;
     assert_eq!(finish(&mut client(&rig, "status"), "").code, 10);
     rig.broker.stop().await;
-    assert_eq!(finish(&mut client(&rig, "status"), "").code, 10);
+    for line in ["status", "cluster status", "cluster import data/intentd.redb"] {
+        assert_eq!(finish(&mut client(&rig, line), "").code, 10, "{line}");
+    }
 }
 
 #[tokio::test]
@@ -159,4 +161,37 @@ async fn erasing_needs_a_yes() {
     assert!(ok(&rig, "user export -u u").contains("Kept"));
     ok(&rig, "user erase -u u --yes");
     assert!(!ok(&rig, "user export -u u").contains("Kept"));
+}
+
+#[tokio::test]
+async fn erasing_an_unknown_user_is_no_success() {
+    let rig = Rig::start(&[]).await;
+    ok(&rig, "goal create Kept -u sam");
+    for user in ["Sam", "sa", "samm"] {
+        let ran = finish(&mut client(&rig, &format!("user erase -u {user} --yes")), "");
+        assert!(ran.code == 4 && ran.err.contains("held nothing") && ran.out.is_empty(), "{ran:?}");
+    }
+    ok(&rig, "user erase -u sam --yes");
+    assert_eq!(reply(&rig, "admin users")["users"], json!([]));
+}
+
+#[tokio::test]
+async fn resending_says_what_became_of_the_percept() {
+    let rig = Rig::start(&[]).await;
+    rig.publish("u", "{oops").await;
+    std::fs::write(rig.dir.path().join("mended"), intent(1, "Mended").to_string()).unwrap();
+    for (code, line, said) in [
+        (3, "admin resend 1", "rejected again, as 2: "),
+        (3, "admin resend 1 --json", "rejected again, as 3: "),
+        (3, "admin resend 1 --percept mended", "write @mended"),
+        (0, "admin resend 1 --percept @mended", "has taken it"),
+    ] {
+        let ran = finish(&mut client(&rig, line), "");
+        assert!(ran.code == code && ran.err.contains(said), "{line}: {ran:?}");
+    }
+    // Where text will do, a file of that name changes nothing.
+    assert_eq!(
+        reply(&rig, "goal create G --follow-up mended -u u")["goal"]["follow_ups"][0]["title"],
+        "mended"
+    );
 }

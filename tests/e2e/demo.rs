@@ -25,6 +25,8 @@ async fn the_walk_through_in_the_readme() {
         tree.contains("\n   └─ Go over the mistakes with Ana  mistakes  [proposed, blocked by papers]\n"),
         "{tree}"
     );
+    assert!(tree.contains("  sleep  [proposed, needs consent]\n"), "{tree}");
+    assert_eq!(tree.matches("needs consent").count(), 1, "{tree}");
     assert!(why.contains("It waits because it needs consent."), "{why}");
     assert!(granted.contains("sleep  active"), "{granted}");
     assert!(intentions.contains("Help Sam sleep well"), "{intentions}");

@@ -1,7 +1,7 @@
 //! The reply to `goal.graph` as a tree, or in the languages of Mermaid and Graphviz.
 
 use anstyle::{AnsiColor, Style};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::cells::short_id;
@@ -29,6 +29,7 @@ fn text<'a>(item: &'a Value, key: &str) -> &'a str {
     item[key].as_str().unwrap_or_default()
 }
 
+/// A tree also shows which goals wait for consent, if `graph` has the list `pending` of `consent.list`.
 pub fn draw(graph: &Value, drawing: Drawing) -> String {
     let list = |key: &str| graph[key].as_array().map(Vec::as_slice).unwrap_or_default();
     let nodes = list("nodes");
@@ -40,12 +41,16 @@ pub fn draw(graph: &Value, drawing: Drawing) -> String {
     match drawing {
         Drawing::Mermaid => mermaid(nodes, &edges),
         Drawing::Dot => dot(nodes, &edges),
-        Drawing::Tree | Drawing::Table => tree(nodes, &edges),
+        Drawing::Tree | Drawing::Table => tree(nodes, &edges, list("pending")),
     }
 }
 
-fn tree(nodes: &[Value], edges: &[Edge<'_>]) -> String {
-    let (mut children, mut notes) = (vec![Vec::new(); nodes.len()], vec![String::new(); nodes.len()]);
+fn tree(nodes: &[Value], edges: &[Edge<'_>], pending: &[Value]) -> String {
+    // A question without a title is about something that a goal would do, and not about the goal.
+    let waiting: HashSet<_> =
+        pending.iter().filter(|it| it["title"].is_string()).map(|it| text(it, "goal_id")).collect();
+    let note = |node| if waiting.contains(text(node, "goal_id")) { ", needs consent" } else { "" }.to_owned();
+    let (mut children, mut notes) = (vec![Vec::new(); nodes.len()], Vec::from_iter(nodes.iter().map(note)));
     let (mut is_child, mut is_drawn) = (vec![false; nodes.len()], vec![false; nodes.len()]);
     let id = |at: usize| short_id(text(&nodes[at], "goal_id"));
     for &(from, relation, to) in edges {
