@@ -11,7 +11,7 @@ use super::residents::Residents;
 use super::writer::{Commit, Effects};
 use super::{Delivery, Input, MIB, Position, STOPPED, Shared};
 use crate::api::envelope::{Cause, Envelope, EventId};
-use crate::api::{Order, Reply};
+use crate::api::{Ask, Order, Reply};
 use crate::metrics::{EventType, METRICS};
 use crate::mind::refusal::{Code, quoted};
 use crate::mind::rules::Rules;
@@ -161,10 +161,6 @@ impl Applier {
             Input::BeginEpoch { above, stream_seq, followed, generation } => {
                 let (number, first_event) =
                     (above.max(self.progress.epoch.highest) + 1, self.batch.next_event());
-                tracing::warn!(
-                    epoch = number,
-                    "this store cannot continue the event stream without a gap; beginning a new epoch"
-                );
                 followed.iter().try_for_each(|user| self.batch.introduce(user))?;
                 (self.progress.restored, self.progress.generation) = (false, generation);
                 self.progress.epoch = Epoch { number, first_event, highest: number };
@@ -346,7 +342,8 @@ impl Applier {
         if self.timers_started {
             (0..).zip(outcome.head.wakes()).for_each(|(clock, at)| self.expect_wake(clock, at));
         }
-        self.effects.outcomes.push((user.clone(), outcome));
+        self.effects.asks.extend(Ask::all_in(user, &mut outcome));
+        self.effects.updates.push((user.clone(), outcome.into()));
         Ok(())
     }
 
@@ -395,9 +392,10 @@ impl Applier {
         if self.inputs > 0 {
             METRICS.batch_inputs.observe(std::mem::take(&mut self.inputs) as f64);
         }
+        let updates = Vec::with_capacity(self.effects.updates.len() * 9 / 8);
         Ok(Some(Commit {
             batch: changed.then(|| self.batch.seal()),
-            effects: std::mem::take(&mut self.effects),
+            effects: std::mem::replace(&mut self.effects, Effects { updates, ..Effects::default() }),
             position: Position::new(&self.progress),
         }))
     }

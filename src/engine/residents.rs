@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::mind::terms::UserId;
-use crate::mind::{Mind, Outcome, State};
+use crate::mind::{Mind, State, Update};
 
 /// Each resident mind as last committed. A view shares its goals with the writer's mind.
 #[derive(Default)]
@@ -23,9 +23,9 @@ impl Views {
     }
 
     /// A view that a query is reading is copied, and any other is changed in place.
-    pub fn absorb(&self, user: &UserId, outcome: &Outcome) {
+    pub fn absorb(&self, user: &UserId, update: Update) {
         if let Some(view) = self.0.lock().get_mut(user) {
-            Arc::make_mut(view).absorb(outcome);
+            Arc::make_mut(view).absorb(update);
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{Position, Shared};
 use crate::api::Ask;
 use crate::api::Reply;
 use crate::metrics::METRICS;
-use crate::mind::Outcome;
+use crate::mind::Update;
 use crate::mind::terms::UserId;
 use crate::store::{Journal, Parcel, Published, Sealed};
 
@@ -36,7 +36,8 @@ pub struct Commit {
 /// What waits for a commit.
 #[derive(Default)]
 pub struct Effects {
-    pub outcomes: Vec<(UserId, Outcome)>,
+    pub updates: Vec<(UserId, Update)>,
+    pub asks: Vec<Ask>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
     pub barriers: Vec<oneshot::Sender<()>>,
     /// Where publishing goes on from, if the batch begins an epoch.
@@ -101,20 +102,18 @@ impl Writer {
         Ok(())
     }
 
-    fn commit(&mut self, Commit { batch, mut effects, position }: Commit) -> Result<()> {
+    fn commit(&mut self, Commit { mut batch, effects, position }: Commit) -> Result<()> {
         if self.replica.is_some() {
-            self.shared.in_flight.lock().extend(effects.outcomes.iter().map(|(user, _)| user.clone()));
+            self.shared.in_flight.lock().extend(effects.updates.iter().map(|(user, _)| user.clone()));
         }
-        if let Some(batch) = &batch {
+        if let Some(batch) = &mut batch {
             let start = Instant::now();
             self.make_durable(batch, &position)?;
             METRICS.commit_seconds.observe(start.elapsed().as_secs_f64());
         }
         // Views come first, so that whoever sees an event or a reply finds it in the next query.
-        for (user, outcome) in &mut effects.outcomes {
-            self.shared.views.absorb(user, outcome);
-            Ask::all_in(user, outcome).for_each(|ask| _ = self.shared.asks.0.try_send(ask));
-        }
+        effects.updates.into_iter().for_each(|(user, update)| self.shared.views.absorb(&user, update));
+        effects.asks.into_iter().for_each(|ask| _ = self.shared.asks.0.try_send(ask));
         self.shared.in_flight.lock().clear();
         if let Some(events) = batch.map(Sealed::into_events) {
             self.shared.outbox.push(if self.replica.is_some() {
@@ -131,7 +130,7 @@ impl Writer {
         Ok(())
     }
 
-    fn make_durable(&mut self, batch: &Sealed, position: &Position) -> Result<()> {
+    fn make_durable(&mut self, batch: &mut Sealed, position: &Position) -> Result<()> {
         let Some(append) = &mut self.replica else { return self.journal.commit(Some(batch)) };
         let bytes = bytes::Bytes::from(batch.row());
         let place = append(Row {

@@ -1,12 +1,14 @@
 //! Tags and life areas: short lists of free words, compared without regard to letter case.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use caseless::Caseless;
 use foldhash::HashSet;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
 use super::terms::Text;
@@ -14,25 +16,38 @@ use super::terms::Text;
 /// Up to so many labels are compared one by one. For more, that would grow with the square.
 const FEW: usize = 8;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(inline)]
-pub struct Labels(Arc<[Text]>);
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels {
+    /// `None` if there are none, which spares every thread counting references to one empty list.
+    all: Option<Arc<[Text]>>,
+    /// The [`mark`] of each. Scoring asks each goal for dozens of labels that it does not have.
+    marks: u64,
+}
+
+/// One bit that an ASCII label has in any letter case.
+fn mark(label: &str) -> u64 {
+    let letter = |byte: Option<&u8>| byte.map_or(0, |byte| usize::from(byte & 31));
+    1 << ((letter(label.as_bytes().first()) + 5 * letter(label.as_bytes().last()) + 11 * label.len()) % 64)
+}
 
 impl Labels {
     pub fn new(labels: &[Text]) -> Self {
         Self::default().with(labels)
     }
 
+    fn of(all: Arc<[Text]>) -> Self {
+        let marks = all.iter().fold(0, |marks, it| marks | if it.is_ascii() { mark(it) } else { u64::MAX });
+        Self { all: Some(all).filter(|all| !all.is_empty()), marks }
+    }
+
+    #[inline]
     pub fn has(&self, label: &str) -> bool {
-        match self.0.is_empty() || label.is_ascii() {
-            true => self.0.iter().any(|own| own.eq_ignore_ascii_case(label)),
-            false => self.0.iter().any(|own| same_label(own, label)),
-        }
+        self.marks != 0 && self.marks & mark(label) != 0 && self.iter().any(|own| same_label(own, label))
     }
 
     pub fn add(&mut self, label: &Text) {
         if !self.has(label) {
-            self.0 = self.0.iter().chain([label]).cloned().collect();
+            *self = Self::of(self.iter().chain([label]).cloned().collect());
         }
     }
 
@@ -41,18 +56,18 @@ impl Labels {
         if more.len() > FEW && **self != *more {
             let mut known = self.keys();
             let new = more.iter().filter(|label| !label.is_empty() && known.insert(key(label)));
-            return Self(self.iter().chain(new).cloned().collect());
+            return Self::of(self.iter().chain(new).cloned().collect());
         }
         if **self == *more || more.iter().all(|label| self.has(label)) {
             return self.clone();
         }
-        let mut all = self.0.to_vec();
+        let mut all: SmallVec<[Text; 2 * FEW]> = self.iter().cloned().collect();
         for label in more {
             if !label.is_empty() && !all.iter().any(|own| same_label(own, label)) {
                 all.push(label.clone());
             }
         }
-        Self(all.into())
+        Self::of(all.into_iter().collect())
     }
 
     /// The first of these that `other` has too.
@@ -72,7 +87,33 @@ impl Deref for Labels {
     type Target = [Text];
 
     fn deref(&self) -> &[Text] {
-        &self.0
+        self.all.as_deref().unwrap_or_default()
+    }
+}
+
+impl Serialize for Labels {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(from).map(Self::of)
+    }
+}
+
+impl JsonSchema for Labels {
+    fn schema_name() -> Cow<'static, str> {
+        "Labels".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Vec::<Text>::json_schema(generator)
     }
 }
 

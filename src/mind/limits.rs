@@ -116,7 +116,7 @@ fn at_most(field: &str, size: usize, unit: &str, setting: &str, limit: usize) ->
 
 fn nests_deeper(json: &[u8], limit: usize) -> bool {
     // Counting is many times faster than following strings, and settles nearly every message.
-    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() <= limit {
+    if memchr::memchr2_iter(b'{', b'[', json).nth(limit).is_none() {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);

@@ -51,7 +51,7 @@ use self::hobby::Hobby;
 use self::index::Index;
 use self::refusal::{Code, Result};
 use self::rules::Rules;
-pub use self::state::{Head, PartWriter, Parts, State};
+pub use self::state::{Head, PartWriter, Parts, State, Update};
 use self::terms::{Actor, Id};
 pub use self::turn::{Speaker, Turn};
 use self::values::audit::AuditEntry;

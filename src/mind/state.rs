@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use smallvec::SmallVec;
 
 use super::Outcome;
 use super::attention::Attention;
@@ -232,7 +233,9 @@ impl State {
         };
         if let Some(old) = &old {
             self.tally.counters(old).into_iter().for_each(|count| *count -= 1);
-            self.active.retain(|active| !Arc::ptr_eq(active, old));
+            if old.is_active() {
+                self.active.retain(|active| !Arc::ptr_eq(active, old));
+            }
         }
         if let Some(goal) = goal {
             self.tally.counters(goal).into_iter().for_each(|count| *count += 1);
@@ -242,19 +245,33 @@ impl State {
     }
 
     /// Brings a copy of the state up to date with what happened to the original.
-    pub fn absorb(&mut self, outcome: &Outcome) {
-        if outcome.erased {
-            *self = Self::new(self.user.clone(), outcome.head.epoch);
+    pub fn absorb(&mut self, update: Update) {
+        if update.erased {
+            *self = Self::new(self.user.clone(), update.head.epoch);
         }
-        self.head = outcome.head;
-        if let Some((_, parts)) = &outcome.parts {
-            self.parts = parts.clone();
+        self.head = update.head;
+        if let Some(parts) = update.parts {
+            self.parts = parts;
         }
-        for change in &outcome.goals {
-            self.place(change.after.number, Some(&change.after));
+        for goal in &update.goals {
+            self.place(goal.number, Some(goal));
         }
-        for hobby in &outcome.hobbies {
-            self.hobbies.insert(hobby.hobby_id.clone(), hobby.clone());
-        }
+        self.hobbies.extend(update.hobbies.into_iter().map(|hobby| (hobby.hobby_id.clone(), hobby)));
+    }
+}
+
+/// As much of an [`Outcome`] as a copy of the state needs.
+pub struct Update {
+    head: Head,
+    erased: bool,
+    parts: Option<Parts>,
+    goals: SmallVec<[Arc<Goal>; 2]>,
+    hobbies: Vec<Arc<Hobby>>,
+}
+
+impl From<Outcome> for Update {
+    fn from(Outcome { head, erased, parts, goals, hobbies, .. }: Outcome) -> Self {
+        let goals = goals.into_iter().map(|change| change.after).collect();
+        Self { head, erased, parts: parts.map(|(_, after)| after), goals, hobbies }
     }
 }

@@ -1,11 +1,13 @@
 //! The small values that everything else is made of: text, ids, scores and actors.
 
 use std::borrow::{Borrow, Cow};
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use smol_str::SmolStr;
 
 use super::reading::{FromScalar, Scalar, scalar, vocabulary};
@@ -16,36 +18,88 @@ pub type Object = Arc<serde_json::Map<String, serde_json::Value>>;
 
 /// Declares a string type that is cheap to clone, and takes no allocation if it is short.
 macro_rules! shared_string {
-    ($(#[$meta:meta])* $name:ident) => {
+    ($(#[$meta:meta])* $name:ident($inner:ty)) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-        pub struct $name(SmolStr);
+        #[derive(Clone, PartialEq, Eq)]
+        pub struct $name($inner);
 
         impl Deref for $name {
             type Target = str;
 
             fn deref(&self) -> &str {
-                &self.0
+                self.0.as_str()
             }
         }
 
         impl Borrow<str> for $name {
             fn borrow(&self) -> &str {
-                &self.0
+                self
+            }
+        }
+
+        impl Ord for $name {
+            fn cmp(&self, other: &Self) -> Ordering {
+                str::cmp(self, other)
+            }
+        }
+
+        impl PartialOrd for $name {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl Hash for $name {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                str::hash(self, state);
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.serialize_str(self)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                <str as fmt::Debug>::fmt(self, f)
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(&self.0)
+                f.write_str(self)
             }
         }
     };
 }
 
+/// Like [`SmolStr`], with room for a UUID.
+#[derive(Clone, PartialEq, Eq)]
+enum Roomy {
+    Inline(heapless::String<38, u8>),
+    Shared(Arc<str>),
+}
+
+impl Roomy {
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Inline(text) => text,
+            Self::Shared(text) => text,
+        }
+    }
+}
+
+impl From<&str> for Roomy {
+    fn from(text: &str) -> Self {
+        text.try_into().map_or_else(|_| Self::Shared(text.into()), Self::Inline)
+    }
+}
+
 shared_string! {
     /// Free text, without the white space around it.
-    Text
+    Text(SmolStr)
 }
 
 impl<S: AsRef<str>> From<S> for Text {
@@ -71,15 +125,15 @@ scalar!(Text, {"type": "string"});
 
 shared_string! {
     /// The id of a goal, percept, hobby or request.
-    Id
+    Id(Roomy)
 }
 
 impl Id {
-    pub const MAX_BYTES: usize = 256;
+    const MAX_BYTES: usize = 256;
 
     /// Such as `p12`.
     pub fn numbered(kind: char, number: u64) -> Self {
-        Self(format!("{kind}{number}").into())
+        Self(format!("{kind}{number}").as_str().into())
     }
 
     pub fn new(text: &str) -> Option<Self> {
@@ -111,7 +165,7 @@ scalar!(Id, reads {"type": ["string", "integer"]}, writes {"type": "string"});
 
 shared_string! {
     /// Whose mind it is. Always safe as one token of a subject.
-    UserId
+    UserId(SmolStr)
 }
 
 impl UserId {
@@ -172,7 +226,7 @@ impl Score {
 
     /// A score that the daemon worked out, kept to four decimals so that it prints well.
     pub fn rounded(value: f64) -> Self {
-        Self((value.clamp(0.0, 1.0) * 1e4).round() / 1e4)
+        Self(f64::from(nearest(value.clamp(0.0, 1.0) * 1e4)) / 1e4)
     }
 
     pub const fn get(self) -> f64 {
@@ -181,8 +235,13 @@ impl Score {
 
     /// As a whole number, for sums that must not drift and for ordering.
     pub fn millionths(self) -> u64 {
-        (self.0 * 1e6).round() as u64
+        nearest(self.0 * 1e6).into()
     }
+}
+
+/// `f64::round` is a library call on most targets.
+fn nearest(positive: f64) -> u32 {
+    (positive + 0.5) as u32
 }
 
 impl FromScalar for Score {

@@ -15,8 +15,6 @@ use super::sieve::Sieve;
 pub struct Batch {
     store: Arc<Store>,
     changes: Changes,
-    /// The batch before this one, which may still be on its way to the disk.
-    previous: Arc<Changes>,
     events: Vec<u8>,
     numbers: Range<u64>,
     expired: Option<Range<Key>>,
@@ -52,7 +50,6 @@ impl Batch {
         Self {
             store,
             changes: Changes::new(),
-            previous: Arc::default(),
             events: Vec::new(),
             numbers: next_event..next_event,
             expired: None,
@@ -64,14 +61,14 @@ impl Batch {
 
     pub fn read<T>(&self, read: impl FnOnce(Rows<'_>) -> T) -> T {
         let overlay = self.store.overlay.read();
-        let layers = [&self.changes, &self.previous, &overlay.fresh, &overlay.frozen];
+        let layers = [&self.changes, &overlay.sealed, &overlay.fresh, &overlay.frozen];
         read(Rows { layers, table: &overlay.table, sieve: Some(&self.sieve) })
     }
 
     /// Does a slice of the work that spares later batches a read for each id.
     pub fn learn_ids(&mut self) -> Result<()> {
         let overlay = self.store.overlay.read();
-        let layers = [&self.changes, &self.previous, &overlay.fresh, &overlay.frozen];
+        let layers = [&self.changes, &overlay.sealed, &overlay.fresh, &overlay.frozen];
         self.sieve.learn_more(Rows { layers, table: &overlay.table, sieve: None })
     }
 
@@ -111,14 +108,15 @@ impl Batch {
 
     /// Ends this batch and begins the next. The one before must have been committed.
     pub fn seal(&mut self) -> Sealed {
-        self.previous = Arc::new(std::mem::take(&mut self.changes));
+        let changes = Arc::new(std::mem::take(&mut self.changes));
+        self.store.overlay.write().sealed = changes.clone();
         self.bytes = 0;
         let next = self.numbers.end..self.numbers.end;
-        let room = Vec::with_capacity(self.events.len());
+        let room = Vec::with_capacity(self.events.len() * 9 / 8);
         let events = Parcel {
             numbers: std::mem::replace(&mut self.numbers, next),
             bytes: std::mem::replace(&mut self.events, room).into(),
         };
-        Sealed { changes: self.previous.clone(), events, expired: self.expired.take() }
+        Sealed { changes, events, expired: self.expired.take() }
     }
 }

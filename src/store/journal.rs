@@ -89,7 +89,7 @@ impl Journal {
         // Collecting keeps the last change to each key, and is much faster than inserting each.
         let mut overlay = store.overlay.write();
         (overlay.fresh, overlay.frozen) = (changes.into_iter().collect(), Changes::new());
-        overlay.last_row = last;
+        (overlay.sealed, overlay.last_row) = (Arc::default(), last);
         drop(overlay);
         let batch = Batch::new(store.clone(), last.next_event);
         let (checkpoint, keep_from, trimmed, expiring) = (None, 0, RowKey::BEFORE_ALL, None);
@@ -123,13 +123,14 @@ impl Journal {
         let (Some((last, _)), mut changes) = (rows.last(), Vec::new()) else { return Ok(()) };
         rows.iter().try_for_each(|(_, row)| parcel::replay(row, &mut changes).map(drop))?;
         let changes = Arc::new(changes.into_iter().collect());
-        let batch = Sealed { changes, events: Parcel::empty(last.next_event), expired: None };
-        self.commit_replicated(&batch, &batch.row(), last.row)
+        let mut batch = Sealed { changes, events: Parcel::empty(last.next_event), expired: None };
+        let row = batch.row();
+        self.commit_replicated(&mut batch, &row, last.row)
     }
 
     /// For a batch that has this place in a replicated journal. A crash may undo the commit, since the
     /// row can be had again.
-    pub fn commit_replicated(&mut self, batch: &Sealed, row: &[u8], place: u64) -> Result<()> {
+    pub fn commit_replicated(&mut self, batch: &mut Sealed, row: &[u8], place: u64) -> Result<()> {
         self.unsynced = (self.unsynced + 1) % SYNC_COPY_EVERY;
         self.commit_with(Some((batch, row, place)), 0, self.unsynced == 0)
     }
@@ -164,14 +165,19 @@ impl Journal {
 
     /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
     /// only safe thing to do is to stop and recover.
-    pub fn commit(&mut self, batch: Option<&Sealed>) -> Result<()> {
-        let row = batch.map(Sealed::row).unwrap_or_default();
+    pub fn commit(&mut self, batch: Option<&mut Sealed>) -> Result<()> {
+        let row = batch.as_deref().map(Sealed::row).unwrap_or_default();
         self.commit_with(batch.map(|batch| (batch, &*row, self.last.row + 1)), 0, true)
     }
 
     /// Does as much more of a checkpoint as a batch of `haste` bytes would.
-    fn commit_with(&mut self, entry: Option<(&Sealed, &[u8], u64)>, haste: usize, sync: bool) -> Result<()> {
-        let batch = entry.map(|(batch, ..)| batch);
+    fn commit_with(
+        &mut self,
+        entry: Option<(&mut Sealed, &[u8], u64)>,
+        haste: usize,
+        sync: bool,
+    ) -> Result<()> {
+        let batch = entry.as_ref().map(|(batch, ..)| &**batch);
         let changes = || batch.into_iter().flat_map(|batch| batch.changes.iter());
         let size: usize = changes().map(size_of_change).sum();
         self.expiring = batch.and_then(|batch| batch.expired.clone()).or(self.expiring.take());
@@ -181,8 +187,8 @@ impl Journal {
         transaction.set_durability(if sync { Durability::Immediate } else { Durability::None })?;
         {
             let mut journal = transaction.open_table(JOURNAL)?;
-            if let Some((batch, row, number)) = entry {
-                self.last = RowKey { next_event: batch.next_event(), row: number };
+            if let Some((batch, row, number)) = &entry {
+                self.last = RowKey { next_event: batch.next_event(), row: *number };
                 check::insert(&mut journal, &self.last.bytes(), row)?;
             }
             let bound = self.trim_bound();
@@ -203,7 +209,10 @@ impl Journal {
         let mut overlay = self.store.overlay.write();
         (overlay.table, overlay.last_row) = (table, self.last);
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
-        overlay.fresh.extend(changes().map(|(key, value)| (key.clone(), value.clone())));
+        if let Some((batch, ..)) = entry {
+            overlay.sealed = Arc::default();
+            overlay.fresh.extend(Arc::unwrap_or_clone(std::mem::take(&mut batch.changes)));
+        }
         drop(overlay);
         self.fresh_bytes += size;
         if self.fresh_bytes >= self.checkpoint_bytes {

@@ -12,7 +12,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::mind::terms::UserId;
 use crate::time::Timestamp;
@@ -144,12 +144,12 @@ pub fn progress() -> Key {
 
 /// `names` say what is remembered, such as a source and a percept id.
 pub fn remembered(bucket: Timestamp, user: &UserId, names: [&str; 3]) -> Key {
-    let mut hash = Xxh3Default::new();
+    let mut named = SmallVec::<[u8; 128]>::new();
     for name in names {
-        hash.update(&(name.len() as u32).to_le_bytes());
-        hash.update(name.as_bytes());
+        named.extend_from_slice(&(name.len() as u32).to_le_bytes());
+        named.extend_from_slice(name.as_bytes());
     }
-    key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[0], &hash.digest128().to_be_bytes()])
+    key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[0], &xxh3_128(&named).to_be_bytes()])
 }
 
 pub fn remembered_of(bucket: Timestamp, user: &UserId) -> Range<Key> {

@@ -61,8 +61,13 @@ pub struct Store {
 impl Store {
     fn new(db: Database, id: u64, path: &Path) -> Result<Self> {
         let table = db.begin_read()?.open_table(STATE)?.into();
-        let overlay =
-            Overlay { fresh: Changes::new(), frozen: Changes::new(), table, last_row: RowKey::BEFORE_ALL };
+        let overlay = Overlay {
+            sealed: Arc::default(),
+            fresh: Changes::new(),
+            frozen: Changes::new(),
+            table,
+            last_row: RowKey::BEFORE_ALL,
+        };
         Ok(Self { db: db.into(), id, path: path.into(), overlay: RwLock::new(overlay) })
     }
 

@@ -23,6 +23,8 @@ static NO_CHANGES: Changes = Changes::new();
 
 /// The changes that are committed to the journal, and not yet to the state table.
 pub struct Overlay {
+    /// The batch that is on its way to the disk. Only the next batch reads it.
+    pub sealed: Arc<Changes>,
     pub fresh: Changes,
     /// Older than `fresh`. The checkpoint that is under way empties it from the front.
     pub frozen: Changes,

@@ -64,7 +64,7 @@ fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
             }
             released = random.u64(released..=released.midpoint(batch.next_event()));
             journal.release_events_before(released);
-            journal.commit(Some(&batch.seal())).unwrap();
+            journal.commit(Some(&mut batch.seal())).unwrap();
             for event in released..batch.next_event() {
                 let parcel = store.parcel_from(event).unwrap().unwrap();
                 let (_, letter) = parcel.letters().find(|(number, _)| *number == event).unwrap();
@@ -92,7 +92,7 @@ fn ids_are_remembered_for_their_time_and_then_leave_the_disk() {
     for now in 0..40 {
         batch.turn_buckets(&mut progress, hour(now), Span::hours(7));
         batch.remember(&progress, &user, ["", "", &now.to_string()], hour(now), &now).unwrap();
-        journal.commit(Some(&batch.seal())).unwrap();
+        journal.commit(Some(&mut batch.seal())).unwrap();
         journal.start_checkpoint();
         finish_upkeep(&mut journal);
         for then in 0..=now {
@@ -171,7 +171,7 @@ fn verifying_names_a_record_that_is_missing() {
         };
         batch.read(|rows| rows.scan(from..keys::everything().end, take)).unwrap();
         batch.delete(first);
-        journal.commit(Some(&batch.seal())).unwrap();
+        journal.commit(Some(&mut batch.seal())).unwrap();
         let error = format!("{:#}", store.verify().unwrap_err());
         assert!(error.contains(flaw), "{error}");
     }
@@ -184,7 +184,7 @@ fn a_changed_byte_is_noticed_when_its_record_is_read() {
     let (path, key) = (dir.path().join(FILE_NAME), Key::from_slice(b"a1"));
     let (store, mut journal, mut batch) = open(dir.path());
     batch.put(key.clone(), &"pay 100").unwrap();
-    journal.commit(Some(&batch.seal())).unwrap();
+    journal.commit(Some(&mut batch.seal())).unwrap();
     journal.checkpoint_all().unwrap();
     drop((store, journal, batch));
     let mut bytes = std::fs::read(&path).unwrap();

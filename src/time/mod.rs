@@ -6,6 +6,7 @@ mod zone;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::num::NonZeroU64;
 use std::ops::{Add, Sub};
 
 use chrono::{DateTime, Datelike, Timelike, Utc};
@@ -17,13 +18,27 @@ pub use self::moment::Moment;
 pub use self::zone::{TimeOfDay, Zone};
 
 /// An instant, in milliseconds since the Unix epoch. It is RFC 3339 in JSON and a number on disk.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(i64);
+///
+/// It is counted from `i64::MIN`, so that an absent one takes no more room. A goal has many.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(NonZeroU64);
+
+impl Default for Timestamp {
+    fn default() -> Self {
+        Self::from_millis(0)
+    }
+}
+
+impl fmt::Debug for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
 
 impl Timestamp {
     /// Reads the wall clock. The mind never calls this: it is told the time.
     pub fn now() -> Self {
-        Self(Utc::now().timestamp_millis())
+        Self::from_millis(Utc::now().timestamp_millis())
     }
 
     /// Such as `20270104T093000.004Z`.
@@ -32,22 +47,25 @@ impl Timestamp {
     }
 
     pub const fn from_millis(millis: i64) -> Self {
-        Self(millis)
+        match NonZeroU64::new(millis.abs_diff(i64::MIN)) {
+            Some(count) => Self(count),
+            None => Self(NonZeroU64::MIN),
+        }
     }
 
     pub const fn millis(self) -> i64 {
-        self.0
+        i64::MIN.wrapping_add_unsigned(self.0.get())
     }
 
     /// The first whole second at or after this instant.
     pub const fn ceil_to_second(self) -> Self {
-        Self((self.0 + 999).div_euclid(1000) * 1000)
+        Self::from_millis((self.millis() + 999).div_euclid(1000) * 1000)
     }
 
     /// Every event has several of these, and chrono's own formatting costs more than all the rest of one.
     fn with_rfc3339<T>(self, read: impl FnOnce(&str) -> T) -> T {
-        let utc = DateTime::from_timestamp_millis(self.0).unwrap_or_default().naive_utc();
-        let (mut text, millis) = (*b"0000-00-00T00:00:00.000Z", self.0.rem_euclid(1000) as u32);
+        let utc = DateTime::from_timestamp_millis(self.millis()).unwrap_or_default().naive_utc();
+        let (mut text, millis) = (*b"0000-00-00T00:00:00.000Z", self.millis().rem_euclid(1000) as u32);
         let year = utc.year().clamp(0, 9999).unsigned_abs();
         let fields = [
             (0..4, year),
@@ -85,7 +103,7 @@ impl Serialize for Timestamp {
         if serializer.is_human_readable() {
             self.with_rfc3339(|text| serializer.serialize_str(text))
         } else {
-            serializer.serialize_i64(self.0)
+            serializer.serialize_i64(self.millis())
         }
     }
 }
@@ -95,9 +113,9 @@ impl<'de> Deserialize<'de> for Timestamp {
         if deserializer.is_human_readable() {
             let text = String::deserialize(deserializer)?;
             let time = DateTime::parse_from_rfc3339(&text).map_err(de::Error::custom)?;
-            Ok(Self(time.timestamp_millis()))
+            Ok(Self::from_millis(time.timestamp_millis()))
         } else {
-            i64::deserialize(deserializer).map(Self)
+            i64::deserialize(deserializer).map(Self::from_millis)
         }
     }
 }
@@ -217,7 +235,7 @@ impl Add<Span> for Timestamp {
     type Output = Self;
 
     fn add(self, span: Span) -> Self {
-        Self(self.0.saturating_add(span.0))
+        Self::from_millis(self.millis().saturating_add(span.0))
     }
 }
 
@@ -225,7 +243,7 @@ impl Sub<Span> for Timestamp {
     type Output = Self;
 
     fn sub(self, span: Span) -> Self {
-        Self(self.0.saturating_sub(span.0))
+        Self::from_millis(self.millis().saturating_sub(span.0))
     }
 }
 
@@ -233,6 +251,6 @@ impl Sub for Timestamp {
     type Output = Span;
 
     fn sub(self, earlier: Self) -> Span {
-        Span(self.0.saturating_sub(earlier.0))
+        Span(self.millis().saturating_sub(earlier.millis()))
     }
 }

@@ -20,7 +20,8 @@ impl Moment {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         if let Ok(exact) = DateTime::parse_from_rfc3339(text) {
-            return (exact.year() >= 1970).then(|| Self::at(Timestamp(exact.timestamp_millis())));
+            return (exact.year() >= 1970)
+                .then(|| Self::at(Timestamp::from_millis(exact.timestamp_millis())));
         }
         if let Ok(number) = text.parse() {
             return Self::from_unix(number);
@@ -44,14 +45,14 @@ impl Moment {
             offset => offset,
         };
         let exact = DateTime::parse_from_str(&format!("{local}{offset}"), "%F %T%.f%#z").ok()?;
-        Some(Self::at(Timestamp(exact.timestamp_millis())))
+        Some(Self::at(Timestamp::from_millis(exact.timestamp_millis())))
     }
 
     /// Reads Unix seconds or milliseconds between 2001 and 2286. In that range the two units
     /// cannot be mistaken for each other, nor for a date written as `20270104`.
     pub fn from_unix(number: f64) -> Option<Self> {
         let millis = [number * 1000.0, number].into_iter().find(|ms| (1e12..1e13).contains(ms))?;
-        Some(Self::at(Timestamp(millis.round() as i64)))
+        Some(Self::at(Timestamp::from_millis(millis.round() as i64)))
     }
 
     pub const fn at(time: Timestamp) -> Self {

@@ -17,8 +17,11 @@ impl Zone {
 
     /// What the clocks here show at an instant.
     pub(super) fn local(&self, at: Timestamp) -> NaiveDateTime {
-        let offset = jiff::Timestamp::from_millisecond(at.0).map_or(0, |at| self.0.to_offset(at).seconds());
-        DateTime::from_timestamp_millis(at.0 + i64::from(offset) * 1000).unwrap_or_default().naive_utc()
+        let offset =
+            jiff::Timestamp::from_millisecond(at.millis()).map_or(0, |at| self.0.to_offset(at).seconds());
+        DateTime::from_timestamp_millis(at.millis() + i64::from(offset) * 1000)
+            .unwrap_or_default()
+            .naive_utc()
     }
 
     /// For people to read, as in `Mon 4 Jan 2027 09:30`.
@@ -51,7 +54,7 @@ impl Zone {
         let zoned = jiff::Timestamp::from_millisecond(as_utc)
             .and_then(|time| self.0.to_timestamp(jiff::tz::Offset::UTC.to_datetime(time)));
         // Only the last hours of the year 9999 are out of the zone database's range.
-        Timestamp(zoned.map_or(as_utc, |time| time.as_millisecond()))
+        Timestamp::from_millis(zoned.map_or(as_utc, |time| time.as_millisecond()))
     }
 }
 

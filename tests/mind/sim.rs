@@ -124,7 +124,7 @@ impl Sim {
 
     /// Commits, and loads the mind from the store again.
     pub fn reload(&mut self) {
-        self.journal.commit(Some(&self.batch.seal())).unwrap();
+        self.journal.commit(Some(&mut self.batch.seal())).unwrap();
         let state = self.batch.read(|rows| rows.state(&self.user, 1)).unwrap();
         let kept = self.mind.state();
         assert_eq!((state.head, &state.parts, state.goals()), (kept.head, &kept.parts, kept.goals()));

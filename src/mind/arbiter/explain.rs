@@ -152,7 +152,7 @@ impl Scope<'_> {
     }
 
     fn term_views(&self, goal: &Goal) -> Vec<TermView> {
-        let terms = self.lens.terms(&self.lens.standing(goal));
+        let terms = self.lens.scorer().terms(&self.lens.standing(goal));
         let weights = terms.iter().map(|term| term.weight).sum::<f64>().max(f64::MIN_POSITIVE);
         // Rounding the running sum, and not each term, makes them add up exactly.
         let (mut sum, mut shown) = (0.0, 0.0);
@@ -222,7 +222,7 @@ impl Scope<'_> {
     /// Asks for a slot just as the arbiter would.
     fn crowding(&self, goal: &Goal) -> Vec<Hindrance> {
         let lens = self.lens;
-        let seat = |goal: &Goal| lens.seat(&lens.standing(goal));
+        let seat = |goal: &Goal| lens.scorer().seat(&lens.standing(goal));
         let mut seating = lens.seating(lens.state.active().iter().map(|goal| seat(goal)).collect());
         let ours = seat(goal);
         let Err(crowding) = seating.admit(&ours, Some(margin(lens.rules.arbiter.slot_margin))) else {

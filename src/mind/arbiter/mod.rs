@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use self::queues::Queues;
-use self::score::Standing;
+use self::score::Scorer;
 use self::seating::{Crowding, Seat};
 use super::Turn;
 use super::event::IntentionVerb;
@@ -97,7 +97,8 @@ impl Turn<'_> {
 
     /// One round of the contest for slots. Returns the seats if it changed nothing.
     fn arbitrate(&mut self) -> Option<Vec<Seat>> {
-        let mut incumbents: Vec<Seat> = self.incumbents();
+        let scorer = self.lens().scorer();
+        let mut incumbents: Vec<Seat> = self.incumbents(&scorer);
         incumbents.sort_unstable_by_key(Seat::rank);
         let mut seating = self.lens().seating(Vec::with_capacity(incumbents.len() + 1));
         // A cap may have tightened, or a new link set two intentions against each other.
@@ -109,7 +110,7 @@ impl Turn<'_> {
         }
         let margin = margin(self.world.rules.arbiter.slot_margin);
         let mut adopted: Vec<(u64, bool)> = Vec::new();
-        for challenger in self.shortlist() {
+        for challenger in self.shortlist(&scorer) {
             let Ok(left) = seating.admit(&challenger, Some(margin)) else { continue };
             adopted.push((challenger.number, left.is_empty()));
             for (seat, crowding) in left {
@@ -138,11 +139,12 @@ impl Turn<'_> {
 
     /// The waiting goals worth scoring afresh, strongest first: those that just changed, and the
     /// best few of each queue.
-    fn shortlist(&self) -> Vec<Seat> {
+    fn shortlist(&self, scorer: &Scorer<'_>) -> Vec<Seat> {
         let queues = &self.mind.queues;
         let changed = self.changed.iter().filter(|(_, change)| !change.after.is_active());
         let changed = changed.filter_map(|(number, _)| queues.waiting(*number));
-        let mut seats: Vec<Seat> = changed.map(|it| self.seat_of(it)).collect();
+        let mut seats: Vec<Seat> = Vec::with_capacity(16);
+        seats.extend(changed.map(|it| scorer.seat(it)));
         // A link is held by one end only, so the other does not know of it.
         let is_opposed =
             |goal: &Arc<Goal>| self.mind.index.holders(&goal.id, Tie::ConflictsWith).next().is_some();
@@ -153,7 +155,7 @@ impl Turn<'_> {
         for queue in queues.each() {
             let mut wanted = SHORTLIST;
             for seat in
-                queue.take(if self.vacancy { usize::MAX } else { LOOKAHEAD }).map(|it| self.seat_of(it))
+                queue.take(if self.vacancy { usize::MAX } else { LOOKAHEAD }).map(|it| scorer.seat(it))
             {
                 // A goal that a conflict may keep out must not hide the goals behind it.
                 wanted -= usize::from(!may_conflict(&seat));
@@ -183,12 +185,13 @@ impl Turn<'_> {
             }
             return Ok(());
         }
-        let seats = self.incumbents();
+        let scorer = self.lens().scorer();
+        let seats = self.incumbents(&scorer);
         let margin = if is_user { i64::MIN } else { 0 };
         let left = self
             .lens()
             .seating(seats)
-            .admit(&self.seat_of(&self.lens().standing(&goal)), Some(margin))
+            .admit(&scorer.seat(&self.lens().standing(&goal)), Some(margin))
             .map_err(|crowding| {
                 let code =
                     if matches!(crowding, Crowding::Conflict(_)) { Code::Conflict } else { Code::Limit };
@@ -204,12 +207,8 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn incumbents(&self) -> Vec<Seat> {
-        self.mind.queues.seated.iter().map(|it| self.seat_of(it)).collect()
-    }
-
-    fn seat_of(&self, standing: &Standing) -> Seat {
-        self.lens().seat(standing)
+    fn incumbents(&self, scorer: &Scorer<'_>) -> Vec<Seat> {
+        self.mind.queues.seated.iter().map(|it| scorer.seat(it)).collect()
     }
 
     fn displace(&mut self, number: u64, crowding: Crowding, by: Option<u64>) {

@@ -43,7 +43,7 @@ impl Queues {
         }
         if goal.obstacle().is_none() {
             let place =
-                (standing.lane, standing.tier, Reverse(lens.score_of(&standing).millionths()), number);
+                (standing.lane, standing.tier, Reverse(lens.scorer().score(&standing).millionths()), number);
             self.waiting.insert(place, standing);
             self.places.insert(number, place);
         }

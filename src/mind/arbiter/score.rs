@@ -6,7 +6,9 @@ use crate::mind::goal::dues::Dues;
 use crate::mind::goal::queries::Category;
 use crate::mind::goal::{Goal, Kind, Origin, Tie};
 use crate::mind::motivation::{Affect, Gauge};
+use crate::mind::rules::Rules;
 use crate::mind::terms::{Fading, Score};
+use crate::time::Timestamp;
 
 /// One named part of a score.
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +46,80 @@ struct Appeal {
     is_hobby: bool,
 }
 
-impl Lens<'_> {
+/// What all the scores of one mind have in common at one instant.
+pub struct Scorer<'a> {
+    rules: &'a Rules,
+    now: Timestamp,
+    /// In the order of [`TERMS`].
+    weights: [f64; 8],
+    load: f64,
+    distress: f64,
+    cheer: f64,
+}
+
+const TERMS: [&str; 8] =
+    ["priority", "urgency", "signals", "importance", "feasibility", "emotion", "personality", "load"];
+
+impl Scorer<'_> {
+    /// The weighted mean of the terms.
+    pub fn score(&self, standing: &Standing) -> Score {
+        let sum: f64 = self.terms(standing).iter().map(|term| term.weight * term.value).sum();
+        Score::rounded(sum / f64::max(self.weights.iter().sum(), f64::MIN_POSITIVE))
+    }
+
+    #[inline]
+    pub fn terms(&self, standing: &Standing) -> [Term; 8] {
+        let values = [
+            standing.priority,
+            self.urgency(standing),
+            standing.signal.level(self.now, self.rules.percepts.half_life),
+            standing.importance,
+            standing.feasibility,
+            self.emotion(standing),
+            standing.fit,
+            1.0 - if standing.tier == Tier::Secondary { self.load } else { 0.0 },
+        ];
+        std::array::from_fn(|at| Term { name: TERMS[at], weight: self.weights[at], value: values[at] })
+    }
+
+    /// An alert is as urgent as an overdue goal.
+    fn urgency(&self, standing: &Standing) -> f64 {
+        let budget = &self.rules.arbiter.budget;
+        let each =
+            standing.dues.each().map(|(horizon, due)| 1.0 - (due - self.now).ratio(budget.of(horizon)));
+        let by_deadline = each.fold(0.0, f64::max);
+        if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
+    }
+
+    /// Distress favours what restores over all else, alerts aside. Good spirits favour hobbies and people.
+    fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
+        let distress = if appeal.restores || *is_alert { self.distress } else { -self.distress };
+        let cheer = if appeal.is_hobby || appeal.is_social { self.cheer } else { 0.0 };
+        (0.5 + (distress + cheer) / 2.0).clamp(0.0, 1.0)
+    }
+}
+
+impl<'a> Lens<'a> {
+    pub fn scorer(&self) -> Scorer<'a> {
+        let (weights, traits, load) = (&self.rules.arbiter.weights, &self.profile().personality, self.load());
+        // A trait at either extreme makes its term weigh half as much more, or less.
+        let by = |character: Score, weight: Score| weight.get() * (0.5 + character.get());
+        let weights = [
+            weights.priority.get(),
+            by(traits.conscientiousness, weights.urgency),
+            weights.signals.get(),
+            by(traits.openness, weights.importance),
+            by(traits.neuroticism, weights.feasibility),
+            by(traits.agreeableness, weights.emotion),
+            weights.personality.get(),
+            weights.load.get(),
+        ];
+        let cheer = self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - load);
+        Scorer { rules: self.rules, now: self.now, weights, load, distress: self.distress(), cheer }
+    }
+
     pub fn score(&self, goal: &Goal) -> Score {
-        self.score_of(&self.standing(goal))
+        self.scorer().score(&self.standing(goal))
     }
 
     pub fn standing(&self, goal: &Goal) -> Standing {
@@ -71,35 +144,6 @@ impl Lens<'_> {
         }
     }
 
-    /// The weighted mean of the terms.
-    pub fn score_of(&self, standing: &Standing) -> Score {
-        let (sum, weights) = self
-            .terms(standing)
-            .iter()
-            .fold((0.0, 0.0), |(sum, weights), term| (sum + term.weight * term.value, weights + term.weight));
-        Score::rounded(sum / f64::max(weights, f64::MIN_POSITIVE))
-    }
-
-    pub fn terms(&self, standing: &Standing) -> [Term; 8] {
-        let weights = &self.rules.arbiter.weights;
-        let term = |name, weight: Score, value| Term { name, weight: weight.get(), value };
-        // A trait at either extreme makes its term weigh half as much more, or less.
-        let traits = &self.profile().personality;
-        let by =
-            |character: Score, term: Term| Term { weight: term.weight * (0.5 + character.get()), ..term };
-        let load = if standing.tier == Tier::Secondary { self.load() } else { 0.0 };
-        [
-            term("priority", weights.priority, standing.priority),
-            by(traits.conscientiousness, term("urgency", weights.urgency, self.urgency(standing))),
-            term("signals", weights.signals, standing.signal.level(self.now, self.rules.percepts.half_life)),
-            by(traits.openness, term("importance", weights.importance, standing.importance)),
-            by(traits.neuroticism, term("feasibility", weights.feasibility, standing.feasibility)),
-            by(traits.agreeableness, term("emotion", weights.emotion, self.emotion(standing))),
-            term("personality", weights.personality, standing.fit),
-            term("load", weights.load, 1.0 - load),
-        ]
-    }
-
     pub fn priority(&self, goal: &Goal) -> Score {
         goal.details.priority.unwrap_or_else(|| {
             let table = &self.rules.arbiter.priority;
@@ -118,17 +162,8 @@ impl Lens<'_> {
         if vital || goal.is_alert() { table.floor.get() } else { 0.0 }
     }
 
-    /// An alert is as urgent as an overdue goal.
-    fn urgency(&self, standing: &Standing) -> f64 {
-        let budget = &self.rules.arbiter.budget;
-        let each =
-            standing.dues.each().map(|(horizon, due)| 1.0 - (due - self.now).ratio(budget.of(horizon)));
-        let by_deadline = each.fold(0.0, f64::max);
-        if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
-    }
-
     pub(in crate::mind) fn urgency_of(&self, goal: &Goal) -> f64 {
-        self.urgency(&self.standing(goal))
+        self.scorer().urgency(&self.standing(goal))
     }
 
     fn appeal(&self, goal: &Goal) -> Appeal {
@@ -139,16 +174,6 @@ impl Lens<'_> {
             is_social: !goal.details.people.is_empty() || has(&rules.social),
             is_hobby: Category::Hobby.includes(goal),
         }
-    }
-
-    /// Distress favours what restores over all else, alerts aside. Good spirits favour hobbies and people.
-    fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
-        let distress = if appeal.restores || *is_alert { self.distress() } else { -self.distress() };
-        let cheer = match appeal.is_hobby || appeal.is_social {
-            true => self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - self.load()),
-            false => 0.0,
-        };
-        (0.5 + (distress + cheer) / 2.0).clamp(0.0, 1.0)
     }
 
     /// The trait that such a goal speaks to.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::score::Standing;
+use super::score::{Scorer, Standing};
 use super::{Lane, Tier};
 use crate::mind::Lens;
 use crate::mind::goal::Goal;
@@ -89,19 +89,21 @@ impl Seating<'_> {
     }
 }
 
-impl<'a> Lens<'a> {
+impl Scorer<'_> {
     pub(super) fn seat(&self, standing: &Standing) -> Seat {
         let Standing { number, lane, tier, pinned, is_exclusive, .. } = *standing;
         Seat {
             number,
             lane,
             tier,
-            score: self.score_of(standing).millionths().cast_signed(),
+            score: self.score(standing).millionths().cast_signed(),
             pinned,
             is_exclusive,
         }
     }
+}
 
+impl<'a> Lens<'a> {
     pub(super) fn seating(self, seats: Vec<Seat>) -> Seating<'a> {
         Seating {
             seats,

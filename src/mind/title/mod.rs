@@ -107,7 +107,7 @@ pub fn keywords(text: &str) -> Vec<u64> {
 
 /// Text in the form that a search compares: one Unicode form and no letter case.
 pub fn searchable(text: &str) -> String {
-    fold(text).text
+    fold(text).text.into()
 }
 
 #[cfg(test)]

@@ -9,19 +9,22 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::inflection;
-use super::words::{fold, words};
+use super::words::{fold, split};
 use crate::mind::reading::List;
 use crate::mind::terms::Text;
 
 /// Stands between two texts, so that no phrase spans both.
 const BREAK: u64 = 0;
 
-/// Gives `read` the words of a text, without articles and without the ending of a possessive.
+/// The words of a folded text, without articles and without the ending of a possessive.
+fn plain_words(folded: &str) -> impl Iterator<Item = &str> {
+    let words = split(folded).map(|(_, word)| word.strip_suffix("'s").unwrap_or(word));
+    words.filter(|word| !matches!(*word, "a" | "an" | "the"))
+}
+
+/// Gives `read` the words of a text, in the form in which phrases are matched.
 pub fn with_words<T>(text: &str, read: impl FnOnce(&[&str]) -> T) -> T {
-    let folded = fold(text);
-    let plain = words(&folded).into_iter().map(|word| word.text.strip_suffix("'s").unwrap_or(word.text));
-    let words: SmallVec<[&str; 16]> = plain.filter(|word| !matches!(*word, "a" | "an" | "the")).collect();
-    read(&words)
+    read(&plain_words(&fold(text).text).collect::<SmallVec<[&str; 16]>>())
 }
 
 fn hash(word: &str) -> u64 {
@@ -30,7 +33,7 @@ fn hash(word: &str) -> u64 {
 
 /// The words of one or more texts, as hashes.
 #[derive(Clone, Debug, Default)]
-pub struct Words(SmallVec<[u64; 24]>);
+pub struct Words(SmallVec<[u64; 40]>);
 
 impl Words {
     pub fn of(text: &str) -> Self {
@@ -40,11 +43,11 @@ impl Words {
     }
 
     pub fn add(&mut self, text: &str) {
-        with_words(text, |words| self.add_split(words));
+        self.add_split(plain_words(&fold(text).text));
     }
 
-    pub fn add_split(&mut self, words: &[&str]) {
-        self.0.extend(words.iter().map(|word| hash(word)));
+    pub fn add_split<'a>(&mut self, words: impl Iterator<Item = &'a str>) {
+        words.for_each(|word| self.0.push(hash(word)));
         self.0.push(BREAK);
     }
 
@@ -66,6 +69,12 @@ pub struct Phrases {
     /// For each phrase, the forms of each of its words.
     forms: Vec<Vec<Vec<u64>>>,
     by_first_word: HashMap<u64, SmallVec<[usize; 2]>>,
+    /// A bit for each of those words. Most lists have nothing to do with most texts.
+    first_words: [u64; 16],
+}
+
+fn bit(word: u64) -> (usize, u64) {
+    (word as usize / 64 % 16, 1 << (word % 64))
 }
 
 impl Phrases {
@@ -76,17 +85,25 @@ impl Phrases {
     /// Each find, as the phrase's place in the list and the words that it covers.
     pub fn find<'a>(&'a self, words: &'a Words) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
         let words = &words.0[..];
-        words.iter().enumerate().flat_map(move |(at, word)| {
-            self.by_first_word.get(word).into_iter().flatten().filter_map(move |&phrase| {
-                let (forms, end) = (&self.forms[phrase], at + self.forms[phrase].len());
-                let fits = forms.iter().zip(words.get(at..end)?).all(|(forms, word)| forms.contains(word));
-                fits.then_some((phrase, at..end))
-            })
-        })
+        words.iter().enumerate().filter(|(_, word)| self.may_start_with(**word)).flat_map(
+            move |(at, word)| {
+                self.by_first_word.get(word).into_iter().flatten().filter_map(move |&phrase| {
+                    let (forms, end) = (&self.forms[phrase], at + self.forms[phrase].len());
+                    let fits =
+                        forms.iter().zip(words.get(at..end)?).all(|(forms, word)| forms.contains(word));
+                    fits.then_some((phrase, at..end))
+                })
+            },
+        )
     }
 
     pub fn occur_in(&self, words: &Words) -> bool {
-        words.0.iter().any(|word| self.by_first_word.contains_key(word)) && self.find(words).next().is_some()
+        words.0.iter().any(|word| self.may_start_with(*word)) && self.find(words).next().is_some()
+    }
+
+    fn may_start_with(&self, word: u64) -> bool {
+        let (at, bit) = bit(word);
+        self.first_words[at] & bit != 0
     }
 
     /// A listed phrase that has no word, and so can never be found.
@@ -108,7 +125,9 @@ impl From<List<Text>> for Phrases {
                 by_first_word.entry(*form).or_default().push(phrase);
             }
         }
-        Self { listed, forms, by_first_word }
+        let mut first_words = [0; 16];
+        by_first_word.keys().map(|word| bit(*word)).for_each(|(at, bit)| first_words[at] |= bit);
+        Self { listed, forms, by_first_word, first_words }
     }
 }
 

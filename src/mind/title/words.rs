@@ -1,5 +1,7 @@
 //! Splits a title into the words, numbers and symbols that say something.
 
+use std::borrow::Cow;
+
 use caseless::Caseless;
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
@@ -8,22 +10,20 @@ use unicode_normalization::char::is_combining_mark;
 use super::inflection;
 
 /// Text in one Unicode form and without letter case, and where its capitals were.
-pub struct Folded {
-    pub text: String,
+pub struct Folded<'a> {
+    pub text: Cow<'a, str>,
     capitals: SmallVec<[usize; 8]>,
     all_capitals: bool,
 }
 
-pub fn fold(text: &str) -> Folded {
+pub fn fold(text: &str) -> Folded<'_> {
     if text.is_ascii() {
-        let capitals = text
-            .bytes()
-            .enumerate()
-            .filter(|(_, byte)| byte.is_ascii_uppercase())
-            .map(|(at, _)| at)
-            .collect();
+        let mut capitals = SmallVec::new();
+        (0..text.len())
+            .filter(|at| text.as_bytes()[*at].is_ascii_uppercase())
+            .for_each(|at| capitals.push(at));
         return Folded {
-            text: text.to_ascii_lowercase(),
+            text: if capitals.is_empty() { text.into() } else { text.to_ascii_lowercase().into() },
             capitals,
             all_capitals: !text.bytes().any(|byte| byte.is_ascii_lowercase()),
         };
@@ -47,7 +47,7 @@ pub fn fold(text: &str) -> Folded {
     let raised = |c| matches!(c, '²' | '³' | '¹' | '¼'..='¾' | '⁰'..='⁹' | '⅐'..='⅞');
     let marked = text.chars().flat_map(|c| raised(c).then_some('^').into_iter().chain([c]));
     marked.nfkc().for_each(&mut push);
-    Folded { text: folded, capitals, all_capitals: !text.chars().any(char::is_lowercase) }
+    Folded { text: folded.into(), capitals, all_capitals: !text.chars().any(char::is_lowercase) }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,26 +92,27 @@ fn is_function_word(word: &str) -> bool {
     )
 }
 
-pub fn words(folded: &Folded) -> Vec<Word<'_>> {
-    let text = folded.text.as_str();
+/// Each word of a folded text, and where it starts.
+pub fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = end + text.as_bytes()[end..].iter().position(|byte| *byte != b' ')?;
+            let (before, rest) = text.split_at(start);
+            let first = rest.chars().next()?;
+            end = start + if is_letter(first) { word_length(rest) } else { first.len_utf8() };
+            if first.is_alphanumeric() || says_something(before, first, &rest[first.len_utf8()..]) {
+                return Some((start, if first == '&' { "and" } else { &text[start..end] }));
+            }
+        }
+    })
+}
+
+pub fn words<'a>(folded: &'a Folded<'_>) -> Vec<Word<'a>> {
     let mut words: Vec<Word<'_>> = Vec::with_capacity(12);
-    let mut start = 0;
-    while let Some(first) = text[start..].chars().next() {
-        if first == ' ' {
-            start += 1;
-            continue;
-        }
-        let (before, after) = (&text[..start], &text[start + first.len_utf8()..]);
-        let length = if is_letter(first) { word_length(&text[start..]) } else { first.len_utf8() };
-        if first.is_alphanumeric() || says_something(before, first, after) {
-            let capital = !folded.all_capitals && folded.capitals.binary_search(&start).is_ok();
-            words.push(Word {
-                text: if first == '&' { "and" } else { &text[start..start + length] },
-                is_article: false,
-                is_name: capital && !words.is_empty(),
-            });
-        }
-        start += length;
+    for (start, text) in split(&folded.text) {
+        let capital = !folded.all_capitals && folded.capitals.binary_search(&start).is_ok();
+        words.push(Word { text, is_article: false, is_name: capital && !words.is_empty() });
     }
     let in_title_case = words.iter().skip(1).all(|word| word.is_name || !word.carries_meaning());
     for at in 0..words.len() {
@@ -148,6 +149,9 @@ fn word_length(text: &str) -> usize {
         }
     };
     let plain = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    if matches!(text.as_bytes().get(plain), None | Some(b' ')) {
+        return plain;
+    }
     text[plain..]
         .char_indices()
         .map(|(at, c)| (plain + at, c))

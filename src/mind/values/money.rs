@@ -64,7 +64,7 @@ impl Money {
     fn is_sum(&self, before: &[&str], number: f64, after: &[&str]) -> bool {
         let follows = |verbs: &Phrases, within: usize| {
             let mut near = Words::default();
-            near.add_split(&before[before.len().saturating_sub(within)..]);
+            near.add_split(before[before.len().saturating_sub(within)..].iter().copied());
             verbs.occur_in(&near)
         };
         let is_currency = |word: &&str| {
