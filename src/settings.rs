@@ -157,19 +157,31 @@ impl Settings {
         environment: impl IntoIterator<Item = (String, String)>,
         flags: &[(&str, String)],
     ) -> anyhow::Result<Self> {
-        let mut layers = Config::builder().add_source(File::from_str(DEFAULTS, FileFormat::Toml));
+        let toml = |text: &str| Config::builder().add_source(File::from_str(text, FileFormat::Toml)).build();
+        let defaults = toml(DEFAULTS)?;
+        let mut layers = Config::builder().add_source(defaults.clone());
         if let Some(path) = file {
             let text = std::fs::read_to_string(path)
                 .with_context(|| format!("cannot read the settings in {}", path.display()))?;
-            let layer = Config::builder().add_source(File::from_str(&text, FileFormat::Toml)).build();
-            let layer = layer.with_context(|| format!("{} is not valid TOML", path.display()))?;
-            strict::check(&layer.collect()?, &layers.build_cloned()?.collect()?, "")?;
+            let layer = toml(&text).with_context(|| format!("{} is not valid TOML", path.display()))?;
+            strict::check(&layer.collect()?, &defaults.collect()?, "")?;
             layers = layers.add_source(layer);
         }
         // Only SECTION__KEY is ours: Kubernetes, for one, sets INTENTD_PORT for a service of this name.
         let ours = environment.into_iter().filter(|(name, _)| name.contains("__"));
         let environment = Environment::with_prefix("INTENTD").prefix_separator("_").separator("__");
-        layers = layers.add_source(environment.source(Some(ours.collect())));
+        let environment = environment.source(Some(ours.collect()));
+        for (key, value) in environment.collect()? {
+            // Only for a key that takes a list: a password may begin with a bracket too.
+            let text = value.into_string()?;
+            if text.trim_start().starts_with('[') && defaults.get_array(&key).is_ok() {
+                let list = toml(&format!("list = {text}")).and_then(|it| it.get_array("list"));
+                let list =
+                    list.with_context(|| format!(r#"the setting {key} is not a list like ["a", "b"]"#))?;
+                layers = layers.set_override(key, list)?;
+            }
+        }
+        layers = layers.add_source(environment);
         for (key, value) in flags {
             layers = layers.set_override(*key, value.as_str())?;
         }
@@ -300,6 +312,25 @@ mod tests {
         assert_eq!(settings.arbiter.slot_margin.get(), 0.25);
         assert_eq!(settings.nats.url.as_deref(), Some("flag"));
         assert_eq!(settings.nats.password.as_deref(), Some("007"));
+    }
+
+    #[test]
+    fn a_variable_holds_a_list_as_a_file_does() {
+        let environment = [
+            ("INTENTD_ARBITER__EXCLUSIVE_TAGS", r#"[["save", "splurge"], ['solo']]"#),
+            ("INTENTD_ARBITER__PRIORITY__FLOOR_FOR", "[]"),
+            ("INTENTD_MOTIVATION__RESTORATIVE", " ['naps']"),
+            ("INTENTD_MOTIVATION__SOCIAL", "['choir']"),
+            ("INTENTD_HTTP__ALLOWED_HOSTS", "['a.example', 'b.example']"),
+            ("INTENTD_NATS__PASSWORD", "[1]"),
+        ];
+        let settings = load("[motivation]\nsocial = ['club', 'pub']", &environment, &[]).unwrap();
+        let (arbiter, motivation) = (&settings.arbiter, &settings.motivation);
+        assert!(arbiter.exclusive_tags[0].has("splurge") && arbiter.exclusive_tags[1].has("solo"));
+        assert!(arbiter.priority.floor_for.is_empty());
+        assert!(motivation.restorative == ["naps"] && motivation.social == ["choir"]);
+        assert!(settings.http.allowed_hosts().eq(["a.example", "b.example"]));
+        assert_eq!(settings.nats.password.as_deref(), Some("[1]"));
     }
 
     #[test]
