@@ -50,6 +50,7 @@ pub struct Nats {
     pub url: Option<String>,
     pub local_port: u16,
     pub prefix: Subjects,
+    pub inbox_prefix: Option<String>,
     pub user: Option<String>,
     pub password: Option<String>,
     pub token: Option<String>,
@@ -221,6 +222,10 @@ impl Settings {
         if let Some(host) = self.http.allowed_hosts().find(|host| host.contains([':', '/', '*', ' '])) {
             bail!("http.allowed_hosts takes whole names with no scheme or port, and {host:?} is not one");
         }
+        ensure!(
+            self.nats.inbox_prefix.iter().all(|it| self.nats.is_inbox_prefix(it)),
+            "nats.inbox_prefix must be a subject like _INBOX_agent, with no wildcard, outside nats.prefix and $"
+        );
         if self.nats.tls_cert.is_some() != self.nats.tls_key.is_some() {
             bail!("nats.tls_cert and nats.tls_key go together: set both or neither");
         }
@@ -241,6 +246,14 @@ impl Settings {
             values: self.policy.clone(),
             policy: crate::policy_files::load(self.policy.dir.as_deref().map(Path::new))?.into(),
         })
+    }
+}
+
+impl Nats {
+    /// Whether the broker would take replies under this, and the daemon send them.
+    pub fn is_inbox_prefix(&self, prefix: &str) -> bool {
+        let is_wrong = |c: char| c.is_whitespace() || c.is_control() || matches!(c, '*' | '>');
+        self.prefix.is_inbox(prefix) && !prefix.contains(is_wrong) && !prefix.split('.').any(str::is_empty)
     }
 }
 
@@ -346,6 +359,10 @@ mod tests {
             ("[motivation.baselines.drives]\nsurvival = {neutral = 1}", None, "survival"),
             ("[motivation.rules.alert.moves.drives]\nsurvival = 1", None, "survival"),
             ("[nats]\nprefix = 'a.b'", None, "nats.prefix"),
+            ("[nats]\ninbox_prefix = '_INBOX.>'", None, "nats.inbox_prefix"),
+            ("[nats]\ninbox_prefix = '_INBOX.'", None, "nats.inbox_prefix"),
+            ("[nats]\ninbox_prefix = 'intent.replies'", None, "nats.inbox_prefix"),
+            ("", Some(("INTENTD_MOTIVATION__SOCIAL", "[choir]")), "motivation.social"),
             ("[http]\naddress = '8420'", None, "http.address"),
             ("[http]\nallowed_hosts = ['https://a.example']", None, "http.allowed_hosts"),
             ("[nats", None, "intentd.toml"),

@@ -44,8 +44,12 @@ pub async fn serve(settings: &Settings) -> Result<Infallible> {
         "the advisor has no model: pass --chat-url or --embeddings-url, or run `make advisor` for embeddings in process"
     );
     let link = Link::wait_for(&settings.nats, "intentd advisor").await?;
-    let mut questions = SelectAll::new();
-    for task in &tasks {
+    link.permitted(&link.subjects.of("advisor", ""), attend(&advisor, &tasks, &link, settings)).await?
+}
+
+async fn attend(advisor: &Advisor, tasks: &[&str], link: &Link, settings: &Settings) -> Result<Infallible> {
+    let (own, mut questions) = (&settings.advisor, SelectAll::new());
+    for task in tasks {
         questions
             .push(link.client.queue_subscribe(link.subjects.of("advisor", task), QUEUE_GROUP.into()).await?);
     }

@@ -32,7 +32,7 @@ struct Frame {
 
 impl Client {
     pub async fn connect(settings: &Settings, name: &str, actor: Actor) -> Result<Self> {
-        match Link::connect(&settings.nats, name).await {
+        match Link::for_requests(&settings.nats, name).await {
             Ok(link) => Ok(Self { link, actor }),
             Err(error) if error.is::<Fatal>() => Err(error),
             Err(error) => Err(Code::Unavailable
@@ -51,7 +51,8 @@ impl Client {
         if name == "admin.backup" {
             request = request.timeout(Some(BACKUP_WAIT));
         }
-        let reply = self.link.client.send_request(subject.clone(), request).await;
+        let reply =
+            self.link.answered(&subject, self.link.client.send_request(subject.clone(), request)).await?;
         let reply = reply.map_err(|error| {
             Code::Unavailable.because(match error.kind() {
                 RequestErrorKind::NoResponders => format!("no intentd is serving on this broker: {START_IT}"),

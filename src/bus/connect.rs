@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, jetstream};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerError, jetstream};
 use percent_encoding::percent_decode_str;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use url::Url;
 
 use super::{Fatal, Retry};
 use crate::api::Subjects;
+use crate::mind::refusal::{Code, Refusal};
 use crate::settings::Nats;
 
 /// The client gives a link up after two unanswered pings.
@@ -19,6 +20,11 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 /// What a reply needs besides its lists.
 const REPLY_OVERHEAD: usize = 4096;
 
+/// How long the broker is given to refuse an inbox, if nobody answers sooner.
+const PROBE_WAIT: Duration = Duration::from_secs(1);
+
+const INBOX: &str = "_INBOX";
+
 /// One connection, which mends itself for ever.
 #[derive(Clone)]
 pub struct Link {
@@ -26,6 +32,31 @@ pub struct Link {
     pub jetstream: jetstream::Context,
     pub subjects: Subjects,
     losses: watch::Receiver<()>,
+    denials: broadcast::Sender<Denial>,
+    /// The subscription for replies, if the broker has refused it since the connection was last made.
+    deaf: watch::Receiver<Option<Denial>>,
+}
+
+/// Something that the broker's permissions forbid. It comes as news of its own, and no call fails by it.
+#[derive(Clone)]
+struct Denial {
+    verb: &'static str,
+    subject: String,
+}
+
+impl Denial {
+    fn read(error: &ServerError) -> Option<Self> {
+        let ServerError::Other(text) = error else { return None };
+        let (act, rest) = text.strip_prefix("Permissions Violation for ")?.split_once(" \"")?;
+        let verb = if act.starts_with("Subscription") { "subscribe" } else { "publish" };
+        Some(Self { verb, subject: rest.split('"').next()?.into() })
+    }
+
+    fn refusal(&self, more: &str) -> Refusal {
+        let Self { verb, subject } = self;
+        Code::Forbidden
+            .because(format!("the broker does not let these credentials {verb} to {subject}{more}"))
+    }
 }
 
 impl Link {
@@ -33,10 +64,14 @@ impl Link {
     pub async fn connect(settings: &Nats, name: &str) -> Result<Self> {
         let (lost, losses) = watch::channel(());
         let (lost, label) = (Arc::new(lost), Arc::<str>::from(name));
+        let ((deafened, deaf), denials) = (watch::channel(None), broadcast::Sender::new(16));
+        let (denied, inbox) = (denials.clone(), settings.inbox_prefix.as_deref().unwrap_or(INBOX));
+        let inboxes = format!("{inbox}.");
         let urls = urls(settings)?;
         let options = credentials(settings, &urls).await.map_err(|error| Fatal(format!("{error:#}")))?;
         let options = options
             .name(name)
+            .custom_inbox_prefix(inbox)
             .ping_interval(PING_EVERY)
             .max_reconnects(None)
             .reconnect_delay_callback(|attempts| {
@@ -47,10 +82,19 @@ impl Link {
                     Event::Disconnected => {
                         tracing::warn!(connection = &*label, "lost the broker; reconnecting");
                         lost.send_replace(());
+                        deafened.send_replace(None);
                     }
-                    Event::ServerError(_) | Event::SlowConsumer(_) => {
+                    Event::ServerError(error) => {
                         tracing::warn!(connection = &*label, "{event}");
+                        match Denial::read(error) {
+                            Some(it) if it.verb == "subscribe" && it.subject.starts_with(&inboxes) => {
+                                deafened.send_replace(Some(it));
+                            }
+                            Some(it) => _ = denied.send(it),
+                            None => {}
+                        }
                     }
+                    Event::SlowConsumer(_) => tracing::warn!(connection = &*label, "{event}"),
                     _ => tracing::debug!(connection = &*label, "{event}"),
                 }
                 async {}
@@ -78,7 +122,65 @@ impl Link {
             }
         })?;
         let jetstream = jetstream::new(client.clone());
-        Ok(Self { client, jetstream, subjects: settings.prefix.clone(), losses })
+        Ok(Self { client, jetstream, subjects: settings.prefix.clone(), losses, denials, deaf })
+    }
+
+    /// Connects, and finds out whether replies can arrive before anything depends on one. A user who is
+    /// refused the usual inbox gets `_INBOX_<user>`, as in `deploy/nats.conf`, unless the settings name one.
+    pub async fn for_requests(settings: &Nats, name: &str) -> Result<Self> {
+        let link = Self::connect(settings, name).await?.probed().await;
+        // A token is a secret, and stays out of subjects.
+        let user = login(settings, &urls(settings)?).filter(|(_, password)| password.is_some());
+        let own = user.map(|(user, _)| format!("{INBOX}_{user}"));
+        let inbox_prefix = own.filter(|it| settings.inbox_prefix.is_none() && settings.is_inbox_prefix(it));
+        if link.deaf.borrow().is_none() || inbox_prefix.is_none() {
+            return Ok(link);
+        }
+        Ok(Self::connect(&Nats { inbox_prefix, ..settings.clone() }, name).await?.probed().await)
+    }
+
+    /// The client subscribes to its inbox with its first request, so this makes one that does nothing.
+    /// Whatever comes of it comes after the broker's word on the subscription.
+    async fn probed(self) -> Self {
+        if self.client.server_info().auth_required {
+            let subject = self.subjects.of("query", "ping");
+            let probe = self.answered(&subject, self.client.request(subject.clone(), "".into()));
+            _ = tokio::time::timeout(PROBE_WAIT, probe).await;
+        }
+        self
+    }
+
+    /// Does `work`, unless the broker forbids a subject that begins with `start` meanwhile.
+    pub async fn permitted<T>(&self, start: &str, work: impl Future<Output = T>) -> Result<T, Refusal> {
+        let mut denials = self.denials.subscribe();
+        let denied = async {
+            loop {
+                match denials.recv().await {
+                    Ok(denial) if denial.subject.starts_with(start) => return denial.refusal(""),
+                    _ => {}
+                }
+            }
+        };
+        tokio::select! {
+            done = work => Ok(done),
+            refusal = denied => Err(refusal),
+        }
+    }
+
+    /// The same for `work` that needs replies. It is not begun if they are known to be forbidden.
+    pub async fn answered<T>(&self, start: &str, work: impl Future<Output = T>) -> Result<T, Refusal> {
+        const REMEDY: &str = "pass an --inbox-prefix that they may use";
+        let mut deaf = self.deaf.clone();
+        if let Some(denial) = &*deaf.borrow() {
+            return Err(denial.refusal(&format!(" for replies, so nothing was sent: {REMEDY}")));
+        }
+        let deafened = async { deaf.wait_for(Option::is_some).await.ok()?.clone() };
+        tokio::select! {
+            done = self.permitted(start, work) => done,
+            Some(denial) = deafened => {
+                Err(denial.refusal(&format!(" for replies, though the request may have taken effect: {REMEDY}")))
+            }
+        }
     }
 
     /// Waits for the broker for as long as it takes.
@@ -131,18 +233,21 @@ pub fn redacted_url(settings: &Nats) -> String {
     urls(settings).unwrap_or_default().into_iter().map(without_secrets).collect::<Vec<_>>().join(",")
 }
 
-async fn credentials(settings: &Nats, urls: &[Url]) -> Result<ConnectOptions> {
+/// The user and the password, from a URL or else from the settings.
+fn login(settings: &Nats, urls: &[Url]) -> Option<(String, Option<String>)> {
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let login = match urls.iter().find(|url| !url.username().is_empty()) {
-        Some(url) => (Some(decoded(url.username())), url.password().map(decoded)),
-        None => (settings.user.clone(), settings.password.clone()),
-    };
-    let mut options = match login {
-        (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user, password),
+    match urls.iter().find(|url| !url.username().is_empty()) {
+        Some(url) => Some((decoded(url.username()), url.password().map(decoded))),
+        None => Some((settings.user.clone()?, settings.password.clone())),
+    }
+}
+
+async fn credentials(settings: &Nats, urls: &[Url]) -> Result<ConnectOptions> {
+    let mut options = match login(settings, urls) {
+        Some((user, Some(password))) => ConnectOptions::with_user_and_password(user, password),
         // A user without a password is a token, here as in the nats CLI.
-        (user, _) => {
-            user.or(settings.token.clone()).map_or_else(ConnectOptions::new, ConnectOptions::with_token)
-        }
+        Some((token, None)) => ConnectOptions::with_token(token),
+        None => settings.token.clone().map_or_else(ConnectOptions::new, ConnectOptions::with_token),
     };
     let read = |path: &std::path::Path| {
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))

@@ -17,6 +17,7 @@ const NAMES: &[(&str, &str, &str)] = &[
     ("tls_ca", "NATS_CA", "ca"),
     ("tls_cert", "NATS_CERT", "cert"),
     ("tls_key", "NATS_KEY", "key"),
+    ("inbox_prefix", "INTENTD_NATS__INBOX_PREFIX", "inbox_prefix"),
 ];
 
 /// A password or token has no flag, because other users of a machine can see flags.
@@ -47,6 +48,9 @@ pub struct Connection {
     /// Begin with the TLS handshake
     #[arg(long, global = true)]
     tlsfirst: bool,
+    /// How the subjects of replies begin [default: _INBOX, or _INBOX_<user> if the broker refuses that]
+    #[arg(long, global = true, value_name = "PREFIX")]
+    inbox_prefix: Option<String>,
 }
 
 type Variables = Vec<(String, String)>;
@@ -75,6 +79,7 @@ impl Connection {
             ("nats.tls_ca", self.tlsca),
             ("nats.tls_cert", self.tlscert),
             ("nats.tls_key", self.tlskey),
+            ("nats.inbox_prefix", self.inbox_prefix),
             ("nats.tls_first", (self.tlsfirst || context["tls_first"] == true).then(|| "true".into())),
         ];
         Ok((variables.collect(), flags.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()))

@@ -59,7 +59,7 @@ fn policy(settings: &Settings) -> Result<String> {
 }
 
 async fn check_bus(settings: &Settings, report: &mut Report) -> Result<()> {
-    let link = match Link::connect(&settings.nats, "intentd doctor").await {
+    let link = match Link::for_requests(&settings.nats, "intentd doctor").await {
         Ok(link) => link,
         Err(error) if error.is::<Fatal>() => return report.add("broker", Err(error)),
         Err(error) => {
@@ -77,12 +77,14 @@ async fn check_bus(settings: &Settings, report: &mut Report) -> Result<()> {
     };
     let (bytes, version) = (settings.limits.message_bytes, link.client.server_info().version);
     let broker = format!("nats-server {version} at {}, with JetStream", redacted_url(&settings.nats));
-    let fit = link.check_broker(bytes).await;
+    let fit = link.answered("$JS.", link.check_broker(bytes)).await;
+    let fit = mend(fit.map_err(Into::into), "Give it the daemon's credentials.").flatten();
     let has_streams = fit.is_ok();
     report.add("broker", fit.map(|()| broker))?;
     for kind in ["percept", "event"].into_iter().filter(|_| has_streams) {
         let name = link.subjects.stream(kind);
-        let finding = link.check_stream(kind, bytes).await.and_then(|stream| {
+        let finding = link.answered("$JS.", link.check_stream(kind, bytes)).await;
+        let finding = finding.map_err(Into::into).flatten().and_then(|stream| {
             let stream = stream
                 .with_context(|| format!("{name} does not exist\nStart `intentd serve`, which makes it."))?;
             let (state, cluster) = (&stream.cached_info().state, stream.cached_info().cluster.iter());

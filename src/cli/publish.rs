@@ -34,8 +34,12 @@ pub struct Publish {
 }
 
 impl Publish {
-    /// A bad percept is reported by its line and left out. The others are published.
     pub async fn run(self, client: &Client, limits: &Limits) -> Result<()> {
+        client.link.answered(&client.link.subjects.of("percept", ""), self.send(client, limits)).await?
+    }
+
+    /// A bad percept is reported by its line and left out. The others are published.
+    async fn send(self, client: &Client, limits: &Limits) -> Result<()> {
         let (input, progress) = self.open()?;
         let (found, mut percepts) = mpsc::channel(WINDOW);
         let input = BufReader::new(progress.wrap_read(input));

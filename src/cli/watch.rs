@@ -23,6 +23,10 @@ pub struct Watch {
 
 impl Watch {
     pub async fn run(self, client: &Client) -> Result<()> {
+        client.link.permitted(&client.link.subjects.of("event", ""), self.follow(client)).await?
+    }
+
+    async fn follow(self, client: &Client) -> Result<()> {
         let mut events = client.events(self.user.as_ref()).await?;
         eprintln!("Watching events; Ctrl-C stops.");
         while let Some(message) = events.next().await {

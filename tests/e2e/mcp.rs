@@ -9,11 +9,11 @@ use crate::cli::finish;
 use crate::support::*;
 
 /// The tools, and the result of each call.
-fn session(rig: &Rig, calls: Value) -> Value {
+pub fn session(url: &str, calls: Value) -> Value {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut python = Command::new(root.join(".venv/bin/python"));
     python.arg(root.join("tests/e2e/mcp_client.py")).arg(env!("CARGO_BIN_EXE_intentd"));
-    let ran = finish(python.args(["mcp", "--user", "u", "--server", &rig.broker.url()]), &calls.to_string());
+    let ran = finish(python.args(["mcp", "--user", "u", "--server", url]), &calls.to_string());
     assert_eq!(ran.code, 0, "{ran:?}");
     serde_json::from_str(&ran.out).unwrap()
 }
@@ -41,7 +41,7 @@ async fn a_model_works_on_goals_as_the_agent() {
         ["propose", {"title": "Sneak in", "origin": "user"}],
         ["propose", {}],
     ]);
-    let seen = session(&rig, calls.clone());
+    let seen = session(&rig.broker.url(), calls.clone());
     let tools = seen["tools"].as_object().unwrap();
     assert_eq!(
         Vec::from_iter(tools.keys()),
@@ -81,7 +81,7 @@ async fn without_a_broker_it_lists_its_tools_and_says_what_is_wrong() {
     let mut rig = Rig::start(&[]).await;
     rig.stop().await;
     rig.broker.stop().await;
-    let result = session(&rig, json!([["briefing", {}]]))["results"][0].take();
+    let result = session(&rig.broker.url(), json!([["briefing", {}]]))["results"][0].take();
     assert!(
         result["is_error"] == true && result["text"].as_str().unwrap().contains("intentd serve"),
         "{result}"
