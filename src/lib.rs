@@ -2,17 +2,17 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-pub mod advisor;
+mod advisor;
 pub mod api;
 pub mod bus;
 pub mod cli;
-pub mod cluster;
+mod cluster;
 mod console;
-pub mod daemon;
+mod daemon;
 pub mod engine;
 mod http;
 mod mcp;
-pub mod metrics;
+mod metrics;
 pub mod mind;
 pub mod offline;
 mod policy_files;
