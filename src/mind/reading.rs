@@ -314,6 +314,43 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     }
 }
 
+/// An object, or a string that is short for one. Unlike an untagged enum, it says which field is at fault.
+#[derive(Clone, Copy, Debug, JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Shorthand<T, S> {
+    Full(T),
+    Short(S),
+}
+
+impl<'de, T: Deserialize<'de>, S: FromScalar> Deserialize<'de> for Shorthand<T, S> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShorthandVisitor(PhantomData))
+    }
+}
+
+struct ShorthandVisitor<T, S>(PhantomData<(T, S)>);
+
+impl<'de, T: Deserialize<'de>, S: FromScalar> Visitor<'de> for ShorthandVisitor<T, S> {
+    type Value = Shorthand<T, S>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "an object, or {}", S::expected())
+    }
+
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {
+        let short = S::from_scalar(Scalar::Text(value)).map(Shorthand::Short);
+        short.ok_or_else(|| E::custom(format_args!("expected {}, not {}", &self as &dyn de::Expected, quoted(value))))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(de::value::MapAccessDeserializer::new(fields)).map(Shorthand::Full)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(de::value::SeqAccessDeserializer::new(fields)).map(Shorthand::Full)
+    }
+}
+
 /// For a field whose `null` differs from its absence: absent is `None`, and `null` is `Some(None)`.
 pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(from: D) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)

@@ -1,10 +1,11 @@
 //! What a percept's fields amount to: who speaks, how strongly, about whom, and for when.
 
-use super::{NEUTRAL, Percept, PerceptType};
+use super::{Ahead, NEUTRAL, Percept, PerceptType};
 use crate::mind::Speaker;
 use crate::mind::goal::{Horizon, Origin, PerceptRef, Window};
 use crate::mind::hobby::HobbyHint;
 use crate::mind::labels::same_label;
+use crate::mind::reading::Shorthand;
 use crate::mind::refusal::{Result, shortened};
 use crate::mind::terms::{Actor, Score, Text};
 use crate::time::{Span, Timestamp, Zone};
@@ -61,10 +62,15 @@ impl Percept {
     }
 
     pub(super) fn window(&self, zone: &Zone, received: Timestamp) -> Result<Window> {
-        let Some(stated) = self.time_window else { return Ok(Window::default()) };
-        let end = stated.end.map(|end| end.end(zone));
+        let (start, end) = match self.time_window {
+            None => return Ok(Window::default()),
+            Some(Shorthand::Full(it)) => (it.start.map(|at| at.start(zone)), it.end.map(|at| at.end(zone))),
+            Some(Shorthand::Short(Ahead(span))) => {
+                (None, Some(self.timestamp.map_or(received, |at| at.start(&Zone::UTC).min(received)) + span))
+            }
+        };
         let was_over = end.is_some_and(|end| end <= received);
-        Window { start: stated.start.map(|start| start.start(zone)), end, was_over }
+        Window { start, end, was_over }
             .checked("time_window.end")
     }
 

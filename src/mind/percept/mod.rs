@@ -5,6 +5,8 @@ mod effect;
 mod impression;
 mod meaning;
 
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,10 +15,10 @@ use super::goal::{Horizon, Origin};
 use super::hobby::HobbyHint;
 use super::limits::Limits;
 use super::pursuit::recurrence::Repeat;
-use super::reading::{Flag, List, read, vocabulary};
+use super::reading::{Flag, FromScalar, List, Scalar, Shorthand, read, scalar, vocabulary};
 use super::refusal::{Code, Result};
 use super::terms::{Id, Object, Score, Text};
-use crate::time::Moment;
+use crate::time::{Moment, Span};
 
 /// The intensity of a percept that states no scores.
 pub const NEUTRAL: f64 = 0.5;
@@ -61,8 +63,9 @@ pub struct Percept {
     actors: Option<serde_json::Value>,
     #[serde(default)]
     topic_tags: List<Text>,
-    /// A goal is due when this ends, and a task also waits until it starts.
-    time_window: Option<TimeWindow>,
+    /// A goal is due when this ends, and a task also waits until it starts. `next 7 days`, or so many
+    /// hours or weeks, ends that long after the `timestamp`.
+    time_window: Option<Shorthand<TimeWindow, Ahead>>,
     salience_score: Option<Score>,
     urgency_score: Option<Score>,
     risk_score: Option<Score>,
@@ -105,6 +108,29 @@ struct TimeWindow {
     start: Option<Moment>,
     end: Option<Moment>,
 }
+
+/// "Next 7 days". "Next week" is not one: it may start now, or on Monday.
+#[derive(Clone, Copy, Debug)]
+struct Ahead(Span);
+
+impl FromScalar for Ahead {
+    fn expected() -> Cow<'static, str> {
+        r#"a number of hours, days or weeks such as "next 7 days""#.into()
+    }
+
+    fn from_scalar(scalar: Scalar<'_>) -> Option<Self> {
+        let Scalar::Text(text) = scalar else { return None };
+        let text = text.to_lowercase();
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            ["next", count, unit @ ("hour" | "hours" | "day" | "days" | "week" | "weeks")] => {
+                Span::try_from(format!("{}{unit}", count.parse::<u32>().ok()?)).ok().map(Self)
+            }
+            _ => None,
+        }
+    }
+}
+
+scalar!(Ahead, {"type": "string", "examples": ["next 7 days"]});
 
 /// Nothing else in it is stored.
 #[derive(Debug, Deserialize, JsonSchema)]
