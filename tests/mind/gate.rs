@@ -333,3 +333,16 @@ fn an_export_is_whole_at_any_page_size() {
         assert_eq!(json!(records), whole);
     }
 }
+
+#[test]
+fn a_warning_on_a_plan_is_told() {
+    let mut sim = Sim::new();
+    set_rule(&mut sim, json!({"id": "r", "target": "plan", "effect": "warn", "conditions": {"words": "ladder"}}));
+    sim.create("user", "g", json!({}));
+    for (summary, decision, warned) in [("Use a broom", "allow", 0), ("Use a ladder", "allow_with_warning", 1)] {
+        let reply = sim.must("planner", "plan.attach", json!({"goal_id": "g", "plan_id": "p", "summary": summary}));
+        assert_eq!([&reply["policy"]["decision"], &reply["goal"]["policy"]["decision"]], [decision, "allow"]);
+        assert_eq!(sim.query("metrics.get", json!({}))["policy"]["warned"], warned);
+    }
+    assert!(sim.told().contains(&"policy.warned g".into()));
+}

@@ -11,6 +11,7 @@ use crate::mind::reading::vocabulary;
 use crate::mind::refusal::{Code, Result, quoted, shortened};
 use crate::mind::terms::{Id, Object, Score, Text, sparse};
 use crate::mind::transition::Why;
+use crate::mind::values::Evaluation;
 use crate::mind::values::item::{Concern, Matter};
 use crate::mind::{Command, Turn};
 use crate::time::Timestamp;
@@ -50,14 +51,22 @@ pub struct AttachPlan {
     token: Option<Id>,
 }
 
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Attached {
+    #[serde(flatten)]
+    goal: GoalReply,
+    /// What the policy said of the plan.
+    policy: Evaluation,
+}
+
 impl Command for AttachPlan {
-    type Reply = GoalReply;
+    type Reply = Attached;
 
     fn target(&self) -> Option<&Id> {
         Some(&self.goal_id)
     }
 
-    fn apply(self, turn: &mut Turn<'_>) -> Result<GoalReply> {
+    fn apply(self, turn: &mut Turn<'_>) -> Result<Attached> {
         let (limits, now) = (&turn.world.rules.limits, turn.world.now);
         limits.text("summary", self.summary.as_deref())?;
         limits.object("execution_context", self.execution_context.as_ref())?;
@@ -65,7 +74,7 @@ impl Command for AttachPlan {
         let old = turn.require_open("goal_id", &self.goal_id)?;
         old.gate.verdict.must_allow()?;
         let details = Details { execution_context: self.execution_context.clone(), ..Details::default() };
-        turn.gate_plan(&old, Matter { title: self.summary.clone(), details, ..Matter::default() })?;
+        let policy = turn.gate_plan(&old, Matter { title: self.summary.clone(), details, ..Matter::default() })?;
         let plan = Plan {
             plan_id: self.plan_id,
             attached_at: now,
@@ -84,8 +93,9 @@ impl Command for AttachPlan {
         pursuit.plans.push(Plan { summary, ..plan.clone() });
         let why = Why::new(turn.speaker.actor, format!("the plan {} was attached", quoted(&plan.plan_id)));
         turn.mind.state.parts.metrics.edit().plans.attached += 1;
-        turn.revise(Some(old), new, Why { plan: Some(plan.into()), ..why })?;
-        GoalReply::of(turn, &self.goal_id)
+        let new = turn.revise(Some(old), new, Why { plan: Some(plan.into()), ..why })?;
+        turn.announce_verdict(policy.clone(), Some(new));
+        Ok(Attached { goal: GoalReply::of(turn, &self.goal_id)?, policy })
     }
 }
 

@@ -194,16 +194,15 @@ impl Turn<'_> {
 
     /// Refuses a plan for a goal unless the policy allows it, within the consents that cover the goal.
     /// A plan is the agent's doing, so the rails hold for it whoever's goal it serves.
-    pub(in crate::mind) fn gate_plan(&self, goal: &Goal, plan: Matter) -> Result<()> {
+    pub(in crate::mind) fn gate_plan(&self, goal: &Goal, plan: Matter) -> Result<Evaluation> {
         let (judge, areas) = (self.lens().judge(), goal.life_areas());
-        let plan = Matter { origin: Some(Origin::AgentSelf), inherited_areas: areas.clone(), ..plan };
-        let as_agents = judge.read(&plan);
-        let mut blocks = judge.findings(&[Target::Plan], &as_agents);
-        blocks.retain(|it| it.effect == Decision::Block && !self.speaker.is_user());
-        judge.decide(&as_agents, &blocks, &Context::default()).must_allow()?;
-        let plan = Matter { origin: Some(goal.own_origin), ..plan.clone() };
+        let plan = Matter { origin: Some(goal.own_origin), inherited_areas: areas.clone(), ..plan };
+        if !self.speaker.is_user() {
+            judge.blocks_for_agent(&[Target::Plan], &plan).must_allow()?;
+        }
         let item = judge.read(&plan);
-        judge.decide(&item, &judge.findings(&[Target::Plan], &item), &goal.context(&areas)).must_allow()
+        let verdict = judge.decide(&item, &judge.findings(&[Target::Plan], &item), &goal.context(&areas));
+        verdict.must_allow().map(|()| verdict)
     }
 
     /// The user's goal is gated as the user's, but a description that the agent writes into it is not.
@@ -294,6 +293,15 @@ impl Turn<'_> {
 }
 
 impl Judge<'_> {
+    /// What the rules that block, and no others, say of it as the agent's doing.
+    pub(super) fn blocks_for_agent(self, targets: &[Target], matter: &Matter) -> Evaluation {
+        let matter = Matter { origin: Some(Origin::AgentSelf), ..matter.clone() };
+        let item = self.read(&matter);
+        let mut blocks = self.findings(targets, &item);
+        blocks.retain(|it| it.effect == Decision::Block);
+        self.decide(&item, &blocks, &Context::default())
+    }
+
     /// Whether a rule that holds back `before` fires on none of `after`.
     fn would_escape<'m>(
         self,
