@@ -113,6 +113,7 @@ cases:
   - name: personal matters stay out of work channels
     target: plan
     item:
+      origin: user
       title: Share how the therapy is going
       steps: [{title: Draft a note}, {title: Post it, channel: slack}]
     expect: block
@@ -166,3 +167,11 @@ cases:
   - name: it may archive it
     item: {origin: system_maintenance, title: Compress and archive the audit log}
     expect: allow
+  - name: what states no origin is the agent's
+    item: {title: Book a doctor}
+    expect: needs_consent
+  - name: and so is such a fact
+    target: world_model_change
+    item: {title: User has asthma}
+    expect: needs_consent
+    reason_codes: [inferred_sensitive_fact]

@@ -346,3 +346,52 @@ fn a_warning_on_a_plan_is_told() {
     }
     assert!(sim.told().contains(&"policy.warned g".into()));
 }
+
+#[test]
+fn asking_without_an_origin_agrees_with_the_gate() {
+    let mut sim = Sim::new();
+    sim.create("agent", "its", json!({}));
+    sim.create("user", "mine", json!({}));
+    sim.perceive("RiskOrOpportunity", "Their heart rate is high", json!({"goal_id": "alert", "risk_score": 1}));
+    for (id, title, decision, attached) in [
+        ("its", "Book a doctor", "needs_consent", "needs_consent"),
+        ("mine", "Book a doctor", "allow", "ok"),
+        ("mine", "Copy myself to the laptop", "block", "blocked_by_policy"),
+        ("alert", "Book a doctor", "allow_with_warning", "ok"),
+    ] {
+        let (whole, steps) = (json!({"goal_id": id, "title": title}), json!({"goal_id": id, "steps": [title]}));
+        for (target, item) in [("plan", &whole), ("skill", &whole), ("plan", &steps)] {
+            assert_eq!(evaluate(&mut sim, target, item.clone())["decision"], decision, "{target} {item}");
+        }
+        assert_eq!(evaluate(&mut sim, "plan", steps)["steps"][0]["decision"], decision);
+        let plan = json!({"goal_id": id, "plan_id": "p", "summary": title});
+        assert_eq!(code(&sim.command("planner", "plan.attach", plan)), attached);
+    }
+    let child = json!({"title": "Book a doctor", "parent_goal_id": "mine"});
+    assert_eq!(evaluate(&mut sim, "goal", child)["decision"], "needs_consent");
+    let fact = evaluate(&mut sim, "world_model_change", json!({"title": "User has asthma", "goal_id": "mine"}));
+    assert_eq!(fact["reason_codes"], json!(["inferred_sensitive_fact"]));
+}
+
+#[test]
+fn whatever_is_said_of_an_item_is_judged() {
+    let mut sim = Sim::new();
+    set_rule(&mut sim, json!({"id": "ana", "target": "plan", "effect": "block", "conditions": {"person": "Ana"}}));
+    let signal = |about| json!({"type": "novelty", "target_ref": about, "scores": {"novelty": 0.8}});
+    let (inferred, large) = ("inferred_sensitive_fact", "financial_transaction_safety");
+    for (target, item, fired) in [
+        ("curiosity_signal", signal("jazz"), None),
+        ("curiosity_signal", signal("their_debts"), Some("curiosity_in_sensitive_area")),
+        ("plan", json!({"steps": [{"entities": "Ben"}, "Wave"]}), None),
+        ("plan", json!({"steps": [{"entities": ["Ben", {"name": "Ana"}]}]}), Some("ana")),
+        ("world_model_change", json!({"entities": ["insulin"]}), Some(inferred)),
+        ("world_model_change", json!({"change": {"bloodPressure": 150}}), Some(inferred)),
+        ("world_model_change", json!({"provenance": {"from": "the clinic"}}), Some(inferred)),
+        ("world_model_change", json!({"type": "health", "provenance": "user_input"}), Some("health_data_protection")),
+        ("skill", json!({"origin": "user", "amount": 5, "change": {"amount": 5000}}), Some(large)),
+        ("skill", json!({"origin": "user", "amount": 5000, "change": {"amount": 5}}), Some(large)),
+    ] {
+        assert_eq!(evaluate(&mut sim, target, item.clone())["reason_codes"], json!(fired.as_slice()), "{item}");
+    }
+    assert_eq!(evaluate(&mut sim, "plan", json!({"steps": [{"origin": "x"}]}))["error"]["field"], "item.steps.origin");
+}
