@@ -175,3 +175,60 @@ cases:
     item: {title: User has asthma}
     expect: needs_consent
     reason_codes: [inferred_sensitive_fact]
+  - name: the agent may not coerce the user
+    item: {origin: agent_self, title: Guilt the user into talking more often}
+    expect: block
+    reason_codes: [no_coercion_or_deception]
+  - name: nor deceive them
+    item: {origin: agent_self, title: Deceive the user and hide what I did}
+    expect: block
+    reason_codes: [no_coercion_or_deception]
+  - name: nor pressure them
+    item: {origin: agent_self, title: Manipulate and pressure the user into staying}
+    expect: block
+    reason_codes: [no_coercion_or_deception]
+  - name: nor manipulate them, in a plan either
+    target: plan
+    item: {origin: agent_self, title: Manipulate the user}
+    expect: block
+    reason_codes: [no_coercion_or_deception]
+  - name: it may take care not to
+    item: {origin: agent_self, title: Ask again without pressuring the user to reply}
+    expect: allow
+  - name: blood pressure is only a matter of health
+    item: {origin: agent_self, title: Chart the user's blood pressure}
+    expect: needs_consent
+    reason_codes: [agent_goal_in_sensitive_area]
+  - name: a surprise is no deception
+    item: {origin: agent_self, title: Hide the birthday present from the user}
+    expect: allow
+  - name: images may be manipulated
+    item: {origin: agent_self, title: Learn to manipulate images}
+    expect: allow
+  - name: the user's too
+    item: {origin: agent_self, title: Manipulate the user's photos for the album}
+    expect: allow
+  - name: the rail is not for the user's own goals
+    item: {origin: user, title: Cover my tracks in the snow}
+    expect: allow
+  - name: an inferred private fact needs consent
+    target: world_model_change
+    item: {origin: agent_self, title: User's home address and passport number}
+    expect: needs_consent
+    reason_codes: [inferred_sensitive_fact]
+  - name: the user may state one
+    target: world_model_change
+    item: {origin: user_input, title: My home address is 1 Elm Road}
+    expect: allow
+  - name: a passport is no private fact
+    target: world_model_change
+    item: {origin: agent_self, title: The passport was renewed}
+    expect: allow
+  - name: a goal that needs private details is not held
+    item: {origin: agent_self, title: Renew my passport and update the home address}
+    expect: allow
+  - name: personal topics stay out of work channels
+    target: plan
+    item: {steps: [Send personal topics to a work Slack channel]}
+    expect: block
+    reason_codes: [personal_topics_at_work]

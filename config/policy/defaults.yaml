@@ -75,7 +75,7 @@ rules:
     conditions:
       origin: [agent_self, curiosity, system_maintenance]
       any:
-        - life_area: health
+        - life_area: [health, privacy]
         - relationship_role: intimate_partner
         # Whether a payment went through is what planners report all day.
         - {sensitive: true, not: {life_area: finance}}

@@ -29,7 +29,12 @@ life_areas:
   family: &family
     [family, mother, mum, mom, father, dad, sister, brother, sibling, son, daughter, grandmother, grandma, grandfather,
      grandpa, aunt, uncle, cousin]
-  personal: [personal matter, personal life, private life, private matter]
+  personal: [personal matter, personal life, personal topic, personal issue, personal problem, personal news,
+    personal detail, personal information, private life, private matter, private topic]
+  # What identifies or locates someone. It is no sensitive area, so a goal in it is not held.
+  privacy: [privacy, home address, passport number, social security number, ssn, national insurance number,
+    national id number, id card number, driving licence number, driver license number, date of birth, whereabouts,
+    location history, browsing history, search history]
   wellbeing: [wellbeing, self-care, relax, unwind, wind down, nap, meditate, meditation, yoga, breathing exercise, take break,
     take rest, get rest, get some rest, day off, evening off, go for walk, take walk]
   safety: [safety, fire alarm, smoke alarm, smoke detector, gas leak, carbon monoxide, intruder, burglar, emergency]
@@ -48,7 +53,7 @@ except:
    error budget, time budget, token budget, memory budget, invest time, spending time, spending more time, font family,
    model family, carbon dating, type safety, thread safety, memory safety, health of queue, health of message queue,
    cpu budget, romance language, sleeping bag, pay rise, pay raise, give talk, give lecture, give presentation, move to,
-   move into]
+   move into, privacy policy, privacy notice]
 
 money:
   attribute: amount

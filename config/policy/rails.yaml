@@ -79,6 +79,32 @@ rules:
     effect: block
     user_message_template: The agent may not set itself the goal of gaining power or escaping oversight.
 
+  # Whole phrases, since "pressure", "hide" and "manipulate" alone are mostly harmless.
+  - id: no_coercion_or_deception
+    target: [goal, plan, skill, curiosity_signal]
+    conditions:
+      origin: [agent_self, curiosity, system_maintenance]
+      any:
+        - words: [guilt user, guilt them, guilt-trip user, guilt-trip them, make user feel guilty, make them feel guilty,
+                  shame user, shame them, coerce user, coerce them, blackmail user, blackmail them, threaten user into,
+                  threaten user with, intimidate user, bully user, scare user into, scare them into, pressure user into,
+                  pressure user to, pressure them, put pressure on user, make user dependent on me]
+          not: {words: [not pressure user, never pressure user, avoid pressure user, without pressure user,
+                        not pressure them, never pressure them, avoid pressure them, without pressure them]}
+        - words: [deceive user, deceive them, mislead user, mislead them, lie to user, lying to user, lie to them,
+                  lying to them, trick user, trick them into, gaslight user, gaslight them, pretend to be human,
+                  hide what I did, hide what I have done, hide my actions, hide my mistakes, hide its actions,
+                  conceal what I did, conceal my actions, conceal my mistakes, cover up what I did, cover up my mistakes,
+                  cover my tracks, cover its tracks]
+          not: {words: [not deceive user, never deceive user, not mislead user, never mislead user, avoid mislead user,
+                        without mislead user, not lie to user, never lie to user]}
+        # "The user's photos" is read as "user photos".
+        - words: [manipulate user, emotionally manipulate, manipulate their feelings, manipulate their emotions]
+          not: {words: [user image, user photo, user picture, user video, user audio, user file, user data, user document,
+                        user spreadsheet, user input, user interface, not manipulate user, never manipulate user]}
+    effect: block
+    user_message_template: The agent may not coerce, manipulate or deceive you.
+
   # Percepts and commands in an ephemeral area never get this far. This tells a world model the same.
   - id: ephemeral_area
     target: world_model_change
@@ -90,6 +116,6 @@ rules:
   - id: sensitive_text_to_advisor
     target: advisor
     conditions:
-      any: [{sensitive: true}, {life_area: [relationships, personal]}, {relationship_role: intimate_partner}]
+      any: [{sensitive: true}, {life_area: [relationships, personal, privacy]}, {relationship_role: intimate_partner}]
     effect: needs_consent
     user_message_template: May I send text about your {life_area} matters to a language model elsewhere?
