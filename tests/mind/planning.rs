@@ -154,7 +154,10 @@ fn facts_and_predicates_are_bounded() {
 fn facts_pass_the_gate() {
     let mut sim = Sim::new();
     let reading = json!({"blood_pressure": 150});
-    assert_eq!(code(&set(&mut sim, reading.clone())), "needs_consent");
+    for _ in 0..2 {
+        assert_eq!(code(&set(&mut sim, reading.clone())), "needs_consent");
+        assert_eq!((sim.count("consent.requested"), sim.list("consent.list", "pending").len()), (1, 1));
+    }
     for _ in 0..3 {
         sim.perceive("StateChange", "A reading", json!({"facts": reading}));
     }
@@ -227,4 +230,12 @@ fn a_missing_fact_closes_nothing_however_deep_it_is() {
     assert_eq!(set(&mut sim, json!({"case": {"id": 7}}))["closed"], json!([]));
     let known = json!({"status": "shut", "items": [], "open": false, "paid": 3, "owed": 3});
     assert_eq!(set(&mut sim, json!({"case": known}))["closed"], json!(predicates[..6]));
+}
+
+#[test]
+fn a_percepts_facts_ask_for_consent_too() {
+    let mut sim = Sim::new();
+    sim.perceive("StateChange", "A letter", json!({"facts": {"home_address": "1 Elm Road"}}));
+    assert_eq!(sim.count("consent.requested"), 1);
+    assert_eq!(sim.list("consent.list", "pending")[0]["consent_scope"]["life_areas"], json!(["privacy"]));
 }

@@ -236,3 +236,25 @@ fn a_steady_stream_leaves_no_more_behind_the_longer_it_runs() {
     let (_, all, learnt_from_all) = run("1000", "1000");
     assert_eq!((all[2]["prediction"], learnt), (121, learnt_from_all));
 }
+
+#[test]
+fn predictions_and_evidence_pass_the_gate_as_beliefs_do() {
+    let mut sim = Sim::new();
+    for (id, statement) in [("ill", "They have the flu"), ("late", "They are often late")] {
+        sim.must("world_model", "belief.create", json!({"belief_id": id, "statement": statement}));
+    }
+    let prediction = json!({"statement": "They will get a fever", "confidence": 0.9, "window_end": "2027-02-01"});
+    sim.must("world_model", "prediction.create", prediction.clone());
+    let rule = json!({"id": "r", "target": "world_model_change", "effect": "block", "conditions": {"life_area": "health"}});
+    sim.must("user", "rule.set", json!({"rule": rule}));
+    assert_eq!(code(&sim.command("world_model", "prediction.create", prediction)), "blocked_by_policy");
+    for (id, supports, summary, expected) in [
+        ("ill", true, None, "blocked_by_policy"),
+        ("ill", false, None, "ok"),
+        ("late", false, Some("On time at the clinic"), "blocked_by_policy"),
+        ("late", true, Some("Missed the bus"), "ok"),
+    ] {
+        let evidence = json!({"belief_id": id, "supports": supports, "summary": summary});
+        assert_eq!(code(&sim.command("world_model", "belief.add_evidence", evidence)), expected, "{id}");
+    }
+}

@@ -9,6 +9,7 @@ use crate::mind::attention::questions::QuestionSource;
 use crate::mind::attention::{Feature, features};
 use crate::mind::event::{Event, Notice};
 use crate::mind::files::fetch;
+use crate::mind::goal::Details;
 use crate::mind::motivation::Trigger;
 use crate::mind::page::Items;
 use crate::mind::percept::NEUTRAL;
@@ -84,18 +85,17 @@ impl Turn<'_> {
             .is_some_and(|it| it.updated_at <= time)
     }
 
-    /// A belief is a change to the world model, kept as a hypothesis, and passes the gate as one.
+    /// A belief, its evidence and a prediction change the world model, and pass the gate as hypotheses.
+    pub(super) fn gate_hypothesis(&mut self, title: Option<Text>, description: Option<Text>) -> Result<()> {
+        let (origin, details) = (Some(self.speaker.actor.origin()), Details { description, ..Details::default() });
+        let matter = Matter { origin, title, details, ..Matter::default() };
+        let verdict = self.lens().judge().evaluate_as(Storage::Hypothesis, &[Target::WorldModelChange], &matter);
+        verdict.must_allow().map(|()| self.announce_verdict(verdict, None))
+    }
+
     pub(super) fn believe(&mut self, id: Option<Id>, statement: Text, confidence: Score) -> Result<Belief> {
         self.world.rules.limits.title("statement", &statement)?;
-        let matter = Matter {
-            origin: Some(self.speaker.actor.origin()),
-            title: Some(statement.clone()),
-            ..Matter::default()
-        };
-        self.lens()
-            .judge()
-            .evaluate_as(Storage::Hypothesis, &[Target::WorldModelChange], &matter)
-            .must_allow()?;
+        self.gate_hypothesis(Some(statement.clone()), None)?;
         let belief_id = id.unwrap_or_else(|| self.new_id([0, self.mind.state.head.version]));
         if self.fetch::<Belief>([key(&belief_id), 0]).is_some() {
             return Err(Code::Conflict.at("belief_id", format_args!("{} is taken", quoted(&belief_id))));
@@ -215,6 +215,8 @@ impl Command for AddEvidence {
     fn apply(self, turn: &mut Turn<'_>) -> Result<BeliefReply> {
         turn.world.rules.limits.text("summary", self.summary.as_deref())?;
         let mut belief = turn.belief("belief_id", &self.belief_id)?;
+        // A belief that the policy has come to forbid may still be doubted.
+        turn.gate_hypothesis(self.supports.0.then(|| belief.statement.clone()), self.summary.clone())?;
         let (weight, sign) =
             (self.weight.map_or(NEUTRAL, Score::get), if self.supports.0 { 1.0 } else { -1.0 });
         let contradicts = turn.firmness(belief.confidence) * sign < 0.0 && weight >= NEUTRAL;

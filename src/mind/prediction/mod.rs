@@ -256,6 +256,7 @@ impl Command for CreatePrediction {
         let criteria = self.criteria.unwrap_or(Criteria { operator: true, ..Criteria::default() });
         criteria.check("criteria", turn)?;
         self.belief_id.iter().try_for_each(|id| turn.belief("belief_id", id).map(drop))?;
+        turn.gate_hypothesis(Some(self.statement.clone()), None)?;
         let prediction = turn.expectation(self.statement, self.confidence, criteria, [start, end]);
         let id = prediction.prediction_id.clone();
         turn.predict(Prediction { belief_id: self.belief_id, ..prediction });

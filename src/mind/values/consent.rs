@@ -242,7 +242,7 @@ impl Turn<'_> {
         }
     }
 
-    /// Tells of a percept's facts that the policy held back, and asks for consent to their kind once.
+    /// Tells of facts that the policy held back, and asks for consent to their kind once.
     pub(in crate::mind) fn hold_back_facts(&mut self, verdict: Evaluation) {
         if let Some(scope) = &verdict.consent_scope {
             let values = &mut self.mind.state.parts.values;
@@ -259,10 +259,12 @@ impl Turn<'_> {
         self.announce_verdict(verdict, None);
     }
 
-    /// Asks once for the consent that a plan or a description lacked, where the goal itself needs none.
+    /// Asks once for the consent that a plan or a description lacked, where the goal itself needs none,
+    /// or that facts lacked.
     pub(in crate::mind) fn ask_for_addition(&mut self, verdict: &Evaluation) {
         let Some(scope) = &verdict.consent_scope else { return };
-        let Some(goal) = scope.goal_id.as_ref().and_then(|id| self.open_by_id(id)).cloned() else { return };
+        let Some(id) = &scope.goal_id else { return self.hold_back_facts(verdict.clone()) };
+        let Some(goal) = self.open_by_id(id).cloned() else { return };
         let asked = &self.mind.state.parts.values.asked;
         if goal.decision().holds()
             || !self.may_ask_for(scope, &goal)
