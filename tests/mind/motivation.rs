@@ -130,6 +130,22 @@ fn sustained_distress_favours_what_restores() {
 }
 
 #[test]
+fn distress_favours_people_only_while_a_relationship_is_strained() {
+    for (kind, is_favoured) in [("Social", true), ("StateChange", false)] {
+        let mut sim = Sim::new();
+        sim.create("user", "Apologise", json!({"people": "Ana"}));
+        sim.create("user", "Make up", json!({"tags": "social"}));
+        sim.create("user", "Write the report", json!({}));
+        for _ in 0..5 {
+            sim.perceive("Social", "A chat", json!({}));
+            sim.perceive(kind, "It went badly", json!({"valence": -0.9}));
+        }
+        let favoured = ["Apologise", "Make up", "Write the report"].map(|id| sim.term(id, "emotion") > 0.5);
+        assert_eq!(favoured, [is_favoured, is_favoured, false]);
+    }
+}
+
+#[test]
 fn personality_decides_between_equals() {
     for (openness, winner) in [(1.0, "Chess"), (0.0, "Party")] {
         let mut sim = Sim::new();

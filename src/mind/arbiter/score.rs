@@ -5,8 +5,11 @@ use crate::mind::arbiter::{Lane, Tier};
 use crate::mind::goal::dues::Dues;
 use crate::mind::goal::queries::Category;
 use crate::mind::goal::{Goal, Kind, Origin, Tie};
-use crate::mind::motivation::{Affect, Gauge};
+use crate::mind::motivation::{Affect, Drive, Gauge};
 use crate::mind::terms::{Fading, Score};
+
+/// Friendly contact does not lift `social_coherence` this far. Strain does.
+const STRAINED: f64 = 0.2;
 
 /// One named part of a score.
 #[derive(Clone, Copy, Debug)]
@@ -141,9 +144,12 @@ impl Lens<'_> {
         }
     }
 
-    /// Distress favours what restores over all else, alerts aside. Good spirits favour hobbies and people.
+    /// Distress favours what restores over all else, alerts aside, and people too while a relationship is
+    /// strained. Good spirits favour hobbies and people.
     fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
-        let distress = if appeal.restores || *is_alert { self.distress() } else { -self.distress() };
+        let repairs = || appeal.is_social && self.lift(Gauge::Drive(Drive::SocialCoherence)) > STRAINED;
+        let distress = self.distress();
+        let distress = if distress == 0.0 || appeal.restores || *is_alert || repairs() { distress } else { -distress };
         let cheer = match appeal.is_hobby || appeal.is_social {
             true => self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - self.load()),
             false => 0.0,
