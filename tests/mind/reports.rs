@@ -34,7 +34,7 @@ fn an_explanation_names_what_holds_a_goal_back() {
     let summary = sim.query("goal.explain", json!({"goal_id": "third"}))["summary"].take();
     assert_eq!(
         summary,
-        "\"third\" is something you asked for. It was dropped on Mon 4 Jan 2027 09:00: No time."
+        "\"third\" is something you asked for. It dates from Mon 4 Jan 2027 09:00. It was dropped on Mon 4 Jan 2027 09:00: No time."
     );
 }
 
@@ -98,4 +98,20 @@ fn metrics_count_what_happened() {
     ];
     assert_eq!(counts, [1; 4]);
     assert_eq!(metrics["focus"]["changes"], sim.told().iter().filter(|it| it.contains("focused")).count());
+}
+
+#[test]
+fn an_explanation_keeps_why_and_since_when() {
+    let mut sim = Sim::new();
+    let (title, why) = ("Arrange airport lift", "Sam flies on Friday.");
+    sim.perceive("UserIntent", why, json!({"goal_id": "a", "candidate_goal_summaries": title}));
+    sim.create("user", "b", json!({"title": title, "trigger_summary": why}));
+    sim.pass("1h");
+    sim.perceive("StateChange", "The airport lift is out of order", json!({}));
+    for id in ["a", "b"] {
+        let summary = sim.query("goal.explain", json!({"goal_id": id}))["summary"].take();
+        let expected = "It dates from Mon 4 Jan 2027 09:00: \"Sam flies on Friday\". It last came up as \
+                        \"The airport lift is out of order\". It has been pursued since Mon 4 Jan 2027 09:00";
+        assert!(summary.as_str().unwrap().contains(expected), "{summary}");
+    }
 }

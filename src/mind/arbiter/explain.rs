@@ -90,8 +90,10 @@ impl Query for ExplainGoal {
             false => Default::default(),
         };
         let standing = match (goal.state, held_back_by.as_slice()) {
-            (GoalState::Active, _) if view.is_primary_focus => "It is the main focus now.".into(),
-            (GoalState::Active, _) => "It is being pursued.".into(),
+            (GoalState::Active, _) => {
+                let focus = if view.is_primary_focus { ", and is the main focus now" } else { "" };
+                format!("It has been pursued since {}{focus}.", scope.lens.zone().show(goal.state_changed_at))
+            }
             (GoalState::Proposed | GoalState::Paused, []) => "It is next in line for a slot.".into(),
             (GoalState::Proposed | GoalState::Paused, holds) => {
                 let reasons: Vec<&str> =
@@ -130,11 +132,18 @@ impl Scope<'_> {
             (_, Origin::SystemMaintenance) => "is housekeeping".into(),
             _ => "is my own idea".to_owned(),
         };
-        let trigger = goal.trigger_summary.as_deref().filter(|trigger| **trigger != *goal.title);
-        let trigger = trigger
-            .map(|it| format!(" It last came up as {:?}.", shortened(it.trim_end_matches('.'), 200)))
-            .unwrap_or_default();
-        format!("{} {source}.{trigger}", quoted(&goal.title))
+        let brief = |text: &str| shortened(text.trim_end_matches('.'), 200);
+        let is_news = |text: &String| *text != brief(&goal.title);
+        let made = self.change_from(goal, 0).filter(|it| it.reason != format!("created by {}", it.actor));
+        let first = made.map(|it| brief(&it.reason)).filter(is_news);
+        let last = goal.trigger_summary.as_deref().map(brief).filter(|it| is_news(it) && Some(it) != first.as_ref());
+        format!(
+            "{} {source}. It dates from {}{}.{}",
+            quoted(&goal.title),
+            self.lens.zone().show(goal.created_at),
+            first.map(|it| format!(": {it:?}")).unwrap_or_default(),
+            last.map(|it| format!(" It last came up as {it:?}.")).unwrap_or_default(),
+        )
     }
 
     fn timing(&self, goal: &Goal) -> String {

@@ -62,6 +62,7 @@ pub struct CreateGoal {
     follow_ups: Option<List<FollowUpHint>>,
     trigger_summary: Option<Text>,
     created_by_reference: Option<Text>,
+    /// Kept in the goal's history. The default is the `trigger_summary`.
     reason: Option<Text>,
 }
 
@@ -117,10 +118,10 @@ impl Command for CreateGoal {
             window: window.checked("due_at")?,
             details,
             reference: self.created_by_reference,
-            stimulus: Stimulus::plain(NEUTRAL * rules.percepts.gain.of(like), self.trigger_summary),
+            stimulus: Stimulus::plain(NEUTRAL * rules.percepts.gain.of(like), self.trigger_summary.clone()),
             recurrence: self.recurrence,
         };
-        let why = turn.why(self.reason.as_ref(), || format!("created by {actor}"))?;
+        let why = turn.why(self.reason.or(self.trigger_summary).as_ref(), || format!("created by {actor}"))?;
         let finish = |turn: &mut Turn<'_>, goal: &mut Goal| {
             turn.set_progress(goal, self.progress)?;
             turn.set_ends(goal, [self.success_when.map(Some), self.failure_when.map(Some)], self.follow_ups)?;

@@ -46,12 +46,17 @@ impl Noted {
 
 impl Scope<'_> {
     pub fn last_change(&self, goal: &Goal) -> Option<HistoryEntry> {
-        let mut last = None;
-        self.archive.history(goal.number, goal.noted.2, &mut |entry| {
-            last = Some(entry);
+        self.change_from(goal, goal.noted.2)
+    }
+
+    /// The first entry at or after a revision.
+    pub fn change_from(&self, goal: &Goal, revision: u64) -> Option<HistoryEntry> {
+        let mut found = None;
+        self.archive.history(goal.number, revision, &mut |entry| {
+            found = Some(entry);
             ControlFlow::Break(())
         });
-        last
+        found
     }
 }
 
