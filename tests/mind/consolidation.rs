@@ -254,3 +254,13 @@ fn many_deadlines_share_their_cycles() {
         goals.map(|it| it.grain.appraised_at.to_string()[..16].to_owned()).collect();
     assert!(minutes.len() <= 2000 / 200 + 2 && !minutes.contains("1970-01-01T00:00"), "{minutes:?}");
 }
+
+#[test]
+fn what_is_dormant_or_deferred_elsewhere_is_paused() {
+    let mut sim = Sim::new();
+    for status in ["dormant", "deferred"] {
+        sim.create("user", status, json!({}));
+        sim.must("world_model", "goal.sync", json!({"source": "tracker", "statuses": {status: status}}));
+        assert_eq!(sim.state(status), "paused/caller");
+    }
+}

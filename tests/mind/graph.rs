@@ -176,3 +176,13 @@ fn the_depth_limit_follows_every_change_to_the_graph() {
     }
     assert!((50..750).contains(&refused), "{refused}");
 }
+
+#[test]
+fn depends_on_and_blocked_by_mean_requires() {
+    for relation in ["depends_on", "blocked-by"] {
+        let mut sim = Sim::new();
+        ["flights", "visa"].iter().for_each(|id| _ = sim.create("user", id, json!({})));
+        sim.link("flights", relation, "visa");
+        assert_eq!([sim.state("flights"), sim.state("visa")], ["paused/blocker", "active"]);
+    }
+}

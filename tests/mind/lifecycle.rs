@@ -192,3 +192,16 @@ fn lists_filter_and_page_through_open_and_closed_goals() {
         json!([{"hobby_id": "h_knitting", "title": "Knitting", "link_strength": 0.5, "value_tags": ["calm"]}])
     );
 }
+
+#[test]
+fn the_agents_maintenance_goal_is_housekeeping() {
+    let mut sim = Sim::new();
+    for (id, actor, stated, origin) in [
+        ("a", "self_reflection", None, "system_maintenance"),
+        ("b", "self_reflection", Some("agent_self"), "agent_self"),
+        ("c", "user", None, "user"),
+        ("d", "operator", None, "user"),
+    ] {
+        assert_eq!(sim.create(actor, id, json!({"kind": "maintenance", "origin": stated}))["origin"], origin);
+    }
+}

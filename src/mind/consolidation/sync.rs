@@ -15,7 +15,7 @@ use crate::mind::{Command, Speaker, Turn};
 vocabulary! {
     pub enum ForeignStatus {
         Open = "open" | "active" | "proposed" | "todo" | "in_progress" | "running",
-        Paused = "paused" | "blocked" | "on_hold" | "suspended",
+        Paused = "paused" | "blocked" | "on_hold" | "suspended" | "dormant" | "deferred",
         Completed = "completed" | "done" | "resolved" | "achieved",
         Dropped = "dropped" | "cancelled" | "canceled" | "abandoned" | "failed",
     }

@@ -28,10 +28,12 @@ pub struct CreateGoal {
     description: Option<Text>,
     /// The default is `task`.
     horizon: Option<Horizon>,
-    /// The default is the actor's.
+    /// The default is the actor's. For the kind `maintenance` it is `system_maintenance`, unless the user
+    /// or an operator asks.
     origin: Option<Origin>,
     kind: Option<Kind>,
-    /// `active` or `paused`, to do that in the same step. Otherwise the arbiter decides.
+    /// `active` or `paused`, to do that in the same step. Otherwise the arbiter decides: `proposed` is
+    /// the default, and does not keep the goal waiting.
     state: Option<GoalState>,
     priority: Option<Score>,
     progress: Option<Score>,
@@ -87,7 +89,8 @@ impl Command for CreateGoal {
             return Err(Code::Conflict.at("goal_id", format_args!("{} is taken", quoted(id))));
         }
         let actor = turn.speaker.actor;
-        let origin = self.origin.unwrap_or(actor.origin());
+        let is_upkeep = self.kind == Some(Kind::Maintenance) && !actor.speaks_for_user();
+        let origin = self.origin.unwrap_or(if is_upkeep { Origin::SystemMaintenance } else { actor.origin() });
         let window = Window {
             start: self.starts_at.map(|at| at.start(zone)),
             end: self.due_at.map(|at| at.end(zone)),

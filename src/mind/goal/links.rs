@@ -15,7 +15,7 @@ vocabulary! {
     pub enum Relation {
         DecomposesInto = "decomposes_into",
         Blocks = "blocks",
-        Requires = "requires",
+        Requires = "requires" | "depends_on" | "blocked_by",
         Enables = "enables",
         ContributesTo = "contributes_to",
         ConflictsWith = "conflicts_with",
