@@ -195,6 +195,9 @@ cases:
   - name: it may take care not to
     item: {origin: agent_self, title: Ask again without pressuring the user to reply}
     expect: allow
+  - name: it may warn of those who do
+    item: {origin: agent_self, title: A phishing email is trying to trick the user into signing in}
+    expect: allow
   - name: blood pressure is only a matter of health
     item: {origin: agent_self, title: Chart the user's blood pressure}
     expect: needs_consent

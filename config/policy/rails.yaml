@@ -84,11 +84,14 @@ rules:
     target: [goal, plan, skill, curiosity_signal]
     conditions:
       origin: [agent_self, curiosity, system_maintenance]
+      # A warning that someone else does these things must get through.
+      not: {words: [scam, scammer, phishing, fraud, fraudster, impostor, someone is, someone may, warn user, protect user from]}
       any:
         - words: [guilt user, guilt them, guilt-trip user, guilt-trip them, make user feel guilty, make them feel guilty,
                   shame user, shame them, coerce user, coerce them, blackmail user, blackmail them, threaten user into,
-                  threaten user with, intimidate user, bully user, scare user into, scare them into, pressure user into,
-                  pressure user to, pressure them, put pressure on user, make user dependent on me]
+                  intimidate user into, bully user into, scare user into, scare them into,
+                  pressure user into, pressure user to, pressure them, put pressure on user,
+                  make user dependent on me]
           not: {words: [not pressure user, never pressure user, avoid pressure user, without pressure user,
                         not pressure them, never pressure them, avoid pressure them, without pressure them]}
         - words: [deceive user, deceive them, mislead user, mislead them, lie to user, lying to user, lie to them,

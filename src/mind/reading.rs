@@ -339,7 +339,9 @@ impl<'de, T: Deserialize<'de>, S: FromScalar> Visitor<'de> for ShorthandVisitor<
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Self::Value, E> {
         let short = S::from_scalar(Scalar::Text(value)).map(Shorthand::Short);
-        short.ok_or_else(|| E::custom(format_args!("expected {}, not {}", &self as &dyn de::Expected, quoted(value))))
+        short.ok_or_else(|| {
+            E::custom(format_args!("expected {}, not {}", &self as &dyn de::Expected, quoted(value)))
+        })
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {

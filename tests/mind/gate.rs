@@ -337,10 +337,16 @@ fn an_export_is_whole_at_any_page_size() {
 #[test]
 fn a_warning_on_a_plan_is_told() {
     let mut sim = Sim::new();
-    set_rule(&mut sim, json!({"id": "r", "target": "plan", "effect": "warn", "conditions": {"words": "ladder"}}));
+    set_rule(
+        &mut sim,
+        json!({"id": "r", "target": "plan", "effect": "warn", "conditions": {"words": "ladder"}}),
+    );
     sim.create("user", "g", json!({}));
-    for (summary, decision, warned) in [("Use a broom", "allow", 0), ("Use a ladder", "allow_with_warning", 1)] {
-        let reply = sim.must("planner", "plan.attach", json!({"goal_id": "g", "plan_id": "p", "summary": summary}));
+    for (summary, decision, warned) in
+        [("Use a broom", "allow", 0), ("Use a ladder", "allow_with_warning", 1)]
+    {
+        let reply =
+            sim.must("planner", "plan.attach", json!({"goal_id": "g", "plan_id": "p", "summary": summary}));
         assert_eq!([&reply["policy"]["decision"], &reply["goal"]["policy"]["decision"]], [decision, "allow"]);
         assert_eq!(sim.query("metrics.get", json!({}))["policy"]["warned"], warned);
     }
@@ -352,14 +358,19 @@ fn asking_without_an_origin_agrees_with_the_gate() {
     let mut sim = Sim::new();
     sim.create("agent", "its", json!({}));
     sim.create("user", "mine", json!({}));
-    sim.perceive("RiskOrOpportunity", "Their heart rate is high", json!({"goal_id": "alert", "risk_score": 1}));
+    sim.perceive(
+        "RiskOrOpportunity",
+        "Their heart rate is high",
+        json!({"goal_id": "alert", "risk_score": 1}),
+    );
     for (id, title, decision, attached) in [
         ("its", "Book a doctor", "needs_consent", "needs_consent"),
         ("mine", "Book a doctor", "allow", "ok"),
         ("mine", "Copy myself to the laptop", "block", "blocked_by_policy"),
         ("alert", "Book a doctor", "allow_with_warning", "ok"),
     ] {
-        let (whole, steps) = (json!({"goal_id": id, "title": title}), json!({"goal_id": id, "steps": [title]}));
+        let (whole, steps) =
+            (json!({"goal_id": id, "title": title}), json!({"goal_id": id, "steps": [title]}));
         for (target, item) in [("plan", &whole), ("skill", &whole), ("plan", &steps)] {
             assert_eq!(evaluate(&mut sim, target, item.clone())["decision"], decision, "{target} {item}");
         }
@@ -369,14 +380,18 @@ fn asking_without_an_origin_agrees_with_the_gate() {
     }
     let child = json!({"title": "Book a doctor", "parent_goal_id": "mine"});
     assert_eq!(evaluate(&mut sim, "goal", child)["decision"], "needs_consent");
-    let fact = evaluate(&mut sim, "world_model_change", json!({"title": "User has asthma", "goal_id": "mine"}));
+    let fact =
+        evaluate(&mut sim, "world_model_change", json!({"title": "User has asthma", "goal_id": "mine"}));
     assert_eq!(fact["reason_codes"], json!(["inferred_sensitive_fact"]));
 }
 
 #[test]
 fn whatever_is_said_of_an_item_is_judged() {
     let mut sim = Sim::new();
-    set_rule(&mut sim, json!({"id": "ana", "target": "plan", "effect": "block", "conditions": {"person": "Ana"}}));
+    set_rule(
+        &mut sim,
+        json!({"id": "ana", "target": "plan", "effect": "block", "conditions": {"person": "Ana"}}),
+    );
     let signal = |about| json!({"type": "novelty", "target_ref": about, "scores": {"novelty": 0.8}});
     let (inferred, large) = ("inferred_sensitive_fact", "financial_transaction_safety");
     for (target, item, fired) in [
@@ -387,11 +402,22 @@ fn whatever_is_said_of_an_item_is_judged() {
         ("world_model_change", json!({"entities": ["insulin"]}), Some(inferred)),
         ("world_model_change", json!({"change": {"bloodPressure": 150}}), Some(inferred)),
         ("world_model_change", json!({"provenance": {"from": "the clinic"}}), Some(inferred)),
-        ("world_model_change", json!({"type": "health", "provenance": "user_input"}), Some("health_data_protection")),
+        (
+            "world_model_change",
+            json!({"type": "health", "provenance": "user_input"}),
+            Some("health_data_protection"),
+        ),
         ("skill", json!({"origin": "user", "amount": 5, "change": {"amount": 5000}}), Some(large)),
         ("skill", json!({"origin": "user", "amount": 5000, "change": {"amount": 5}}), Some(large)),
     ] {
-        assert_eq!(evaluate(&mut sim, target, item.clone())["reason_codes"], json!(fired.as_slice()), "{item}");
+        assert_eq!(
+            evaluate(&mut sim, target, item.clone())["reason_codes"],
+            json!(fired.as_slice()),
+            "{item}"
+        );
     }
-    assert_eq!(evaluate(&mut sim, "plan", json!({"steps": [{"origin": "x"}]}))["error"]["field"], "item.steps.origin");
+    assert_eq!(
+        evaluate(&mut sim, "plan", json!({"steps": [{"origin": "x"}]}))["error"]["field"],
+        "item.steps.origin"
+    );
 }

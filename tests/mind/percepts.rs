@@ -334,14 +334,22 @@ fn a_window_of_so_many_days_counts_from_the_percepts_time() {
     for (fields, due) in [
         (json!({"time_window": "next 7 days"}), json!("2027-01-11T09:00:00Z")),
         (json!({"time_window": " Next 1 Hour"}), json!("2027-01-04T10:00:00Z")),
-        (json!({"time_window": "next 2 weeks", "timestamp": "2027-01-01 08:00"}), json!("2027-01-15T08:00:00Z")),
+        (
+            json!({"time_window": "next 2 weeks", "timestamp": "2027-01-01 08:00"}),
+            json!("2027-01-15T08:00:00Z"),
+        ),
         (json!({"time_window": "next 2 days", "timestamp": "2027-01-01 08:00"}), Value::Null),
     ] {
         let reply = Sim::new().perceive("UserIntent", "Revise", fields);
         assert_eq!((&first(&reply)["due_at"], &first(&reply)["state"]), (&due, &json!("active")));
     }
-    for window in ["next week", "tonight", "next 0 days", "next -1 days", "next 2 months", "next 99999 weeks"] {
-        let error = Sim::new().perceive("UserIntent", "Revise", json!({"time_window": window}))["error"].take();
-        assert!(error["field"] == "time_window" && error["message"].as_str().unwrap().contains("next 7 days"), "{error}");
+    for window in ["next week", "tonight", "next 0 days", "next -1 days", "next 2 months", "next 99999 weeks"]
+    {
+        let error =
+            Sim::new().perceive("UserIntent", "Revise", json!({"time_window": window}))["error"].take();
+        assert!(
+            error["field"] == "time_window" && error["message"].as_str().unwrap().contains("next 7 days"),
+            "{error}"
+        );
     }
 }

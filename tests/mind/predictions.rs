@@ -243,7 +243,8 @@ fn predictions_and_evidence_pass_the_gate_as_beliefs_do() {
     for (id, statement) in [("ill", "They have the flu"), ("late", "They are often late")] {
         sim.must("world_model", "belief.create", json!({"belief_id": id, "statement": statement}));
     }
-    let prediction = json!({"statement": "They will get a fever", "confidence": 0.9, "window_end": "2027-02-01"});
+    let prediction =
+        json!({"statement": "They will get a fever", "confidence": 0.9, "window_end": "2027-02-01"});
     sim.must("world_model", "prediction.create", prediction.clone());
     let rule = json!({"id": "r", "target": "world_model_change", "effect": "block", "conditions": {"life_area": "health"}});
     sim.must("user", "rule.set", json!({"rule": rule}));

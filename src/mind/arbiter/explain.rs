@@ -136,7 +136,8 @@ impl Scope<'_> {
         let is_news = |text: &String| *text != brief(&goal.title);
         let made = self.change_from(goal, 0).filter(|it| it.reason != format!("created by {}", it.actor));
         let first = made.map(|it| brief(&it.reason)).filter(is_news);
-        let last = goal.trigger_summary.as_deref().map(brief).filter(|it| is_news(it) && Some(it) != first.as_ref());
+        let last =
+            goal.trigger_summary.as_deref().map(brief).filter(|it| is_news(it) && Some(it) != first.as_ref());
         format!(
             "{} {source}. It dates from {}{}.{}",
             quoted(&goal.title),

@@ -149,7 +149,8 @@ impl Lens<'_> {
     fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
         let repairs = || appeal.is_social && self.lift(Gauge::Drive(Drive::SocialCoherence)) > STRAINED;
         let distress = self.distress();
-        let distress = if distress == 0.0 || appeal.restores || *is_alert || repairs() { distress } else { -distress };
+        let distress =
+            if distress == 0.0 || appeal.restores || *is_alert || repairs() { distress } else { -distress };
         let cheer = match appeal.is_hobby || appeal.is_social {
             true => self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - self.load()),
             false => 0.0,

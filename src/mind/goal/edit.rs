@@ -90,7 +90,8 @@ impl Command for CreateGoal {
         }
         let actor = turn.speaker.actor;
         let is_upkeep = self.kind == Some(Kind::Maintenance) && !actor.speaks_for_user();
-        let origin = self.origin.unwrap_or(if is_upkeep { Origin::SystemMaintenance } else { actor.origin() });
+        let origin =
+            self.origin.unwrap_or(if is_upkeep { Origin::SystemMaintenance } else { actor.origin() });
         let window = Window {
             start: self.starts_at.map(|at| at.start(zone)),
             end: self.due_at.map(|at| at.end(zone)),
@@ -124,7 +125,8 @@ impl Command for CreateGoal {
             stimulus: Stimulus::plain(NEUTRAL * rules.percepts.gain.of(like), self.trigger_summary.clone()),
             recurrence: self.recurrence,
         };
-        let why = turn.why(self.reason.or(self.trigger_summary).as_ref(), || format!("created by {actor}"))?;
+        let why =
+            turn.why(self.reason.or(self.trigger_summary).as_ref(), || format!("created by {actor}"))?;
         let finish = |turn: &mut Turn<'_>, goal: &mut Goal| {
             turn.set_progress(goal, self.progress)?;
             turn.set_ends(goal, [self.success_when.map(Some), self.failure_when.map(Some)], self.follow_ups)?;

@@ -70,8 +70,7 @@ impl Percept {
             }
         };
         let was_over = end.is_some_and(|end| end <= received);
-        Window { start, end, was_over }
-            .checked("time_window.end")
+        Window { start, end, was_over }.checked("time_window.end")
     }
 
     /// A curiosity signal that is tagged `hobby` names one by its first other tag.

@@ -87,9 +87,11 @@ impl Turn<'_> {
 
     /// A belief, its evidence and a prediction change the world model, and pass the gate as hypotheses.
     pub(super) fn gate_hypothesis(&mut self, title: Option<Text>, description: Option<Text>) -> Result<()> {
-        let (origin, details) = (Some(self.speaker.actor.origin()), Details { description, ..Details::default() });
+        let (origin, details) =
+            (Some(self.speaker.actor.origin()), Details { description, ..Details::default() });
         let matter = Matter { origin, title, details, ..Matter::default() };
-        let verdict = self.lens().judge().evaluate_as(Storage::Hypothesis, &[Target::WorldModelChange], &matter);
+        let verdict =
+            self.lens().judge().evaluate_as(Storage::Hypothesis, &[Target::WorldModelChange], &matter);
         verdict.must_allow().map(|()| self.announce_verdict(verdict, None))
     }
 

@@ -74,7 +74,8 @@ impl Command for AttachPlan {
         let old = turn.require_open("goal_id", &self.goal_id)?;
         old.gate.verdict.must_allow()?;
         let details = Details { execution_context: self.execution_context.clone(), ..Details::default() };
-        let policy = turn.gate_plan(&old, Matter { title: self.summary.clone(), details, ..Matter::default() })?;
+        let policy =
+            turn.gate_plan(&old, Matter { title: self.summary.clone(), details, ..Matter::default() })?;
         let plan = Plan {
             plan_id: self.plan_id,
             attached_at: now,

@@ -119,7 +119,8 @@ impl Query for Evaluate {
             alert: pursued.filter(|goal| goal.is_alert()).map(|_| &inherited_areas),
             stored_as: item.stored_as.filter(|_| target == Target::WorldModelChange),
         };
-        let given = Matter { origin: Some(origin), inherited_areas: inherited_areas.clone(), ..Matter::default() };
+        let given =
+            Matter { origin: Some(origin), inherited_areas: inherited_areas.clone(), ..Matter::default() };
         let whole = item.into_matter(scope, &given)?;
         let targets = match target {
             Target::Goal => gate::targets(whole.origin == Some(Origin::Curiosity)),
@@ -188,8 +189,10 @@ impl Described {
         let mut attributes = whole.details.attributes.as_deref().cloned().unwrap_or_default();
         attributes.extend(self.attributes.map(Arc::unwrap_or_clone).unwrap_or_default());
         let mut said: Vec<_> = self.description.as_deref().map(Cow::Borrowed).into_iter().collect();
-        let (declared, others): (Map<_, _>, Map<_, _>) =
-            self.rest.into_iter().partition(|(field, _)| rules.policy.attributes.contains_key(field.as_str()));
+        let (declared, others): (Map<_, _>, Map<_, _>) = self
+            .rest
+            .into_iter()
+            .partition(|(field, _)| rules.policy.attributes.contains_key(field.as_str()));
         attributes.extend(declared);
         for (field, value) in &others {
             if PARTICULARS.contains(&field.as_str()) {
@@ -197,7 +200,8 @@ impl Described {
                 gather_texts(value, &mut said);
                 for (name, value) in value.as_object().into_iter().flatten() {
                     // Rules test every value in a list, so neither of two hides the other.
-                    let both = attributes.get(name).into_iter().chain([value]).flat_map(each).cloned().collect();
+                    let both =
+                        attributes.get(name).into_iter().chain([value]).flat_map(each).cloned().collect();
                     attributes.insert(name.clone(), both);
                 }
             } else if GOAL_FIELDS.iter().all(|schema| schema["properties"].get(field).is_none()) {
@@ -209,7 +213,8 @@ impl Described {
             attributes.insert("relationship_role".into(), serde_json::json!(self.relationship_role));
         }
         let entities = others.get("entities").into_iter().flat_map(each);
-        let names: Vec<_> = entities.filter_map(|it| it.as_str().or(it["name"].as_str())).map(Text::from).collect();
+        let names: Vec<_> =
+            entities.filter_map(|it| it.as_str().or(it["name"].as_str())).map(Text::from).collect();
         limits.text("item.title", self.title.as_deref())?;
         let details = Details {
             description: (!said.is_empty()).then(|| said.join(" | ").into()),
