@@ -314,7 +314,8 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     }
 }
 
-/// An object, or a string that is short for one. Unlike an untagged enum, it says which field is at fault.
+// Unlike an untagged enum, this says which field of the object is at fault.
+/// An object, or a string that is short for one.
 #[derive(Clone, Copy, Debug, JsonSchema)]
 #[schemars(untagged, inline)]
 pub enum Shorthand<T, S> {
