@@ -5,10 +5,13 @@ use crate::mind::arbiter::{Lane, Tier};
 use crate::mind::goal::dues::Dues;
 use crate::mind::goal::queries::Category;
 use crate::mind::goal::{Goal, Kind, Origin, Tie};
-use crate::mind::motivation::{Affect, Gauge};
+use crate::mind::motivation::{Affect, Drive, Gauge};
 use crate::mind::rules::Rules;
 use crate::mind::terms::{Fading, Score};
 use crate::time::Timestamp;
+
+/// Friendly contact does not lift `social_coherence` this far. Strain does.
+const STRAINED: f64 = 0.2;
 
 /// One named part of a score.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +57,8 @@ pub struct Scorer<'a> {
     weights: [f64; 8],
     load: f64,
     distress: f64,
+    /// The distress is over a relationship.
+    is_strained: bool,
     cheer: f64,
 }
 
@@ -91,9 +96,11 @@ impl Scorer<'_> {
         if standing.is_alert { 1.0 } else { by_deadline.clamp(0.0, 1.0) }
     }
 
-    /// Distress favours what restores over all else, alerts aside. Good spirits favour hobbies and people.
+    /// Distress favours what restores over all else, alerts aside, and people too while a relationship is
+    /// strained. Good spirits favour hobbies and people.
     fn emotion(&self, Standing { appeal, is_alert, .. }: &Standing) -> f64 {
-        let distress = if appeal.restores || *is_alert { self.distress } else { -self.distress };
+        let helps = appeal.restores || *is_alert || appeal.is_social && self.is_strained;
+        let distress = if helps { self.distress } else { -self.distress };
         let cheer = if appeal.is_hobby || appeal.is_social { self.cheer } else { 0.0 };
         (0.5 + (distress + cheer) / 2.0).clamp(0.0, 1.0)
     }
@@ -115,7 +122,9 @@ impl<'a> Lens<'a> {
             weights.load.get(),
         ];
         let cheer = self.lift(Gauge::Affect(Affect::Valence)).max(0.0) * (1.0 - load);
-        Scorer { rules: self.rules, now: self.now, weights, load, distress: self.distress(), cheer }
+        let distress = self.distress();
+        let is_strained = distress > 0.0 && self.lift(Gauge::Drive(Drive::SocialCoherence)) > STRAINED;
+        Scorer { rules: self.rules, now: self.now, weights, load, distress, is_strained, cheer }
     }
 
     pub fn score(&self, goal: &Goal) -> Score {

@@ -28,10 +28,12 @@ pub struct CreateGoal {
     description: Option<Text>,
     /// The default is `task`.
     horizon: Option<Horizon>,
-    /// The default is the actor's.
+    /// The default is the actor's. For the kind `maintenance` it is `system_maintenance`, unless the user
+    /// or an operator asks.
     origin: Option<Origin>,
     kind: Option<Kind>,
-    /// `active` or `paused`, to do that in the same step. Otherwise the arbiter decides.
+    /// `active` or `paused`, to do that in the same step. Otherwise the arbiter decides: `proposed` is
+    /// the default, and does not keep the goal waiting.
     state: Option<GoalState>,
     priority: Option<Score>,
     progress: Option<Score>,
@@ -62,6 +64,7 @@ pub struct CreateGoal {
     follow_ups: Option<List<FollowUpHint>>,
     trigger_summary: Option<Text>,
     created_by_reference: Option<Text>,
+    /// Kept in the goal's history. The default is the `trigger_summary`.
     reason: Option<Text>,
 }
 
@@ -86,7 +89,9 @@ impl Command for CreateGoal {
             return Err(Code::Conflict.at("goal_id", format_args!("{} is taken", quoted(id))));
         }
         let actor = turn.speaker.actor;
-        let origin = self.origin.unwrap_or(actor.origin());
+        let is_upkeep = self.kind == Some(Kind::Maintenance) && !actor.speaks_for_user();
+        let origin =
+            self.origin.unwrap_or(if is_upkeep { Origin::SystemMaintenance } else { actor.origin() });
         let window = Window {
             start: self.starts_at.map(|at| at.start(zone)),
             end: self.due_at.map(|at| at.end(zone)),
@@ -117,10 +122,11 @@ impl Command for CreateGoal {
             window: window.checked("due_at")?,
             details,
             reference: self.created_by_reference,
-            stimulus: Stimulus::plain(NEUTRAL * rules.percepts.gain.of(like), self.trigger_summary),
+            stimulus: Stimulus::plain(NEUTRAL * rules.percepts.gain.of(like), self.trigger_summary.clone()),
             recurrence: self.recurrence,
         };
-        let why = turn.why(self.reason.as_ref(), || format!("created by {actor}"))?;
+        let why =
+            turn.why(self.reason.or(self.trigger_summary).as_ref(), || format!("created by {actor}"))?;
         let finish = |turn: &mut Turn<'_>, goal: &mut Goal| {
             turn.set_progress(goal, self.progress)?;
             turn.set_ends(goal, [self.success_when.map(Some), self.failure_when.map(Some)], self.follow_ups)?;
