@@ -1,15 +1,13 @@
-//! What the bus can do by itself, and the ways of putting load on it.
+//! The ways of putting load on the bus, and of timing what comes back.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use async_nats::jetstream::consumer::{AckPolicy, pull};
-use async_nats::jetstream::stream;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 
-use crate::support::{Api, Broker};
+use crate::support::Api;
 use crate::workload::Percept;
 
 /// Returns once the stream holds them all.
@@ -24,50 +22,6 @@ pub async fn fill(api: &Api, percepts: impl IntoIterator<Item = impl std::borrow
             api.nats.publish(subject, body).await.unwrap();
         }
     }
-}
-
-/// Percepts a second through a relay that pulls them and publishes `events` events of `size` bytes,
-/// with the daemon's headers and its one acknowledgement for a run, and does nothing else.
-pub async fn ceiling(percepts: &[Percept], events: u64, size: usize) -> f64 {
-    let broker = Broker::start().await;
-    let (input, output) = (Api::connect(&broker.url()).await, Api::connect(&broker.url()).await);
-    for (name, subject) in [("IN", "intent.percept.>"), ("OUT", "intent.event.>")] {
-        let config =
-            stream::Config { name: name.into(), subjects: vec![subject.into()], ..Default::default() };
-        input.jetstream.create_stream(config).await.unwrap();
-    }
-    fill(&input, percepts).await;
-    let (body, start) = (Bytes::from(vec![b'x'; size]), Instant::now());
-    let config = pull::Config { ack_policy: AckPolicy::None, memory_storage: true, ..Default::default() };
-    let consumer = input.stream("IN").await.create_consumer(config).await.unwrap();
-    let mut messages = consumer.stream().max_messages_per_batch(2048).messages().await.unwrap();
-    let (mut sent, mut runs) = (0, VecDeque::new());
-    for taken in 1..=percepts.len() as u64 {
-        let message = messages.next().await.unwrap().unwrap();
-        while sent < events * taken / percepts.len() as u64 {
-            sent += 1;
-            let subject =
-                format!("intent.event.{}.goal.updated", &message.subject["intent.percept.".len()..]);
-            let mut headers = async_nats::HeaderMap::new();
-            headers.insert("Content-Type", "application/cloudevents+json");
-            headers.insert("Nats-Msg-Id", format!("intentd-0123456789abcdef-1-{sent}"));
-            if sent > 1 {
-                headers
-                    .insert("Nats-Expected-Last-Msg-Id", format!("intentd-0123456789abcdef-1-{}", sent - 1));
-            }
-            if sent % 256 == 0 || sent == events {
-                runs.push_back(
-                    output.jetstream.publish_with_headers(subject, headers, body.clone()).await.unwrap(),
-                );
-            } else {
-                output.nats.publish_with_headers(subject, headers, body.clone()).await.unwrap();
-            }
-            while runs.len() > if sent == events { 0 } else { 8 } {
-                runs.pop_front().unwrap().await.unwrap();
-            }
-        }
-    }
-    percepts.len() as f64 / start.elapsed().as_secs_f64()
 }
 
 /// Runs `work` on a thread of its own, as another program would.

@@ -5,12 +5,13 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use crate::USERS;
 use crate::bus::{fill, percept_to_event, round_trips};
+use crate::report::{Target, report};
 use crate::support::fleet::Fleet;
 use crate::support::load::insist;
 use crate::support::{Process, serve};
 use crate::workload::Workload;
-use crate::{Target, USERS, report};
 
 const PERCEPTS: usize = 150_000;
 

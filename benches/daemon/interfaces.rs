@@ -7,10 +7,11 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::bus::Timings;
+use crate::populated;
+use crate::report::{Target, report};
 use crate::support::web::Web;
 use crate::support::{Rig, intentd};
 use crate::workload::Workload;
-use crate::{Target, populated, report};
 
 const READS: &[&str] = &[
     "status",

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::bus::Timings;
+use crate::populated;
 use crate::support::Rig;
 
 const ROUNDS: usize = 100;
@@ -33,8 +34,15 @@ impl Stopwatch<'_> {
     }
 }
 
+pub async fn run(seed: u64) {
+    let small = medians(&populated(seed, 1, 10, &[]).await.0).await;
+    let large = medians(&populated(seed, 1, 10_000, &[]).await.0).await;
+    println!("{:<24} {:>12} {:>16}", "Round trip, p50", "10 goals", "10,000 goals");
+    small.iter().for_each(|(name, ms)| println!("  {name:<22} {ms:>9.2} ms {:>13.2} ms", large[name]));
+}
+
 /// The median of each operation, in milliseconds. A round leaves as many open goals as it found.
-pub async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
+async fn medians(rig: &Rig) -> BTreeMap<&'static str, f64> {
     let mut watch = Stopwatch { rig, laps: BTreeMap::new() };
     for n in 0..ROUNDS {
         let (id, title) = (format!("g{n}"), format!("Return library book {n}"));

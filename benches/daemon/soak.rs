@@ -20,7 +20,7 @@ pub async fn run(seed: u64) {
     for minute in 1..=minutes {
         while start.elapsed() < Duration::from_secs(60 * minute) {
             let due = ((start.elapsed().as_secs_f64() * RATE) as usize - sent).min(2000);
-            crate::fill(&rig, workload.take(due)).await;
+            crate::bus::fill(&rig, workload.take(due)).await;
             sent += due;
             tokio::time::sleep(Duration::from_millis(10)).await;
         }

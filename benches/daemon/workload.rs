@@ -16,6 +16,7 @@ const PLACES: &str = "Accra Bergen Cairo Delhi Essen Faro Genoa Hanoi Izmir Jaip
     Oslo Porto Quito Riga Seoul Tunis Utrecht Vienna Warsaw Xiamen York Zagreb";
 const TAGS: &str = "home work study travel family money errands garden music writing";
 
+#[derive(Clone)]
 pub struct Percept {
     pub user: String,
     pub id: String,

@@ -8,6 +8,7 @@ use crate::mind::percept::Percept;
 use crate::mind::refusal::{Code, Refusal, Result, quoted};
 use crate::mind::rules::Rules;
 use crate::mind::terms::{Actor, Id, UserId};
+use crate::mind::title::Title;
 use crate::mind::{Lens, Mind, Outcome, Speaker, World};
 
 pub struct Arrival {
@@ -65,6 +66,11 @@ impl Arrival {
         };
         let cause = id.map(|id| Cause::new(id, traceparent)).unwrap_or_default();
         Self { user: Self::user_of(address), cause, stream_seq, message, percept }
+    }
+
+    /// Of the first goal that it names.
+    pub fn title(&self) -> Option<&Title> {
+        self.percept.as_ref().ok()?.title()
     }
 
     /// Lets the percept take effect, or says why it cannot. Also returns a word for what it did.

@@ -194,7 +194,9 @@ impl Intake {
 
 impl Lane {
     async fn hand_over(&mut self, cursor: Cursor, complete_until: Timestamp) -> Result<()> {
-        let (arrivals, bytes) = (std::mem::take(&mut self.arrivals), std::mem::take(&mut self.bytes));
+        let room = Vec::with_capacity(self.arrivals.len());
+        let (arrivals, bytes) =
+            (std::mem::replace(&mut self.arrivals, room), std::mem::take(&mut self.bytes));
         self.engine.deliver(Delivery { arrivals, bytes, cursor, complete_until }).await?;
         (self.cursor, self.handed_over) = (cursor, Instant::now());
         Ok(())

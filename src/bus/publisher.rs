@@ -70,21 +70,24 @@ impl Publisher {
 
     async fn send(&self, from: Published, runs: mpsc::Sender<(u64, PublishAckFuture)>) -> Result<Infallible> {
         let outbox = self.engine.outbox();
-        let (mut next, mut previous_id, mut run_bytes) = (from.event + 1, None, 0);
+        let (mut next, mut previous_id, mut run_bytes) = (from.event + 1, String::new(), 0);
         loop {
             outbox.committed(next).await;
             let parcel = outbox.parcel_with(next).map_err(fatal)?.context("an event has left the journal")?;
             let first = next;
             for (number, letter) in parcel.letters().skip_while(|(number, _)| *number < first) {
-                let subject = self.link.subjects.of("event", str::from_utf8(&letter.address)?);
+                let subject = self.link.subjects.of("event", str::from_utf8(letter.address)?);
                 let mut headers = headers(&letter)?;
-                match previous_id.replace(letter.id) {
-                    Some(id) => headers.insert(NATS_EXPECTED_LAST_MESSAGE_ID, str::from_utf8(&id)?),
+                match std::mem::replace(&mut previous_id, str::from_utf8(letter.id)?.into()) {
                     // A broker that has restarted may have forgotten the last id.
-                    None => headers.insert(NATS_EXPECTED_LAST_SEQUENCE, from.stream_seq.to_string()),
+                    id if id.is_empty() => {
+                        headers.insert(NATS_EXPECTED_LAST_SEQUENCE, from.stream_seq.to_string())
+                    }
+                    id => headers.insert(NATS_EXPECTED_LAST_MESSAGE_ID, id),
                 }
+                let body = parcel.body_of(&letter);
                 next = number + 1;
-                run_bytes += letter.body.len();
+                run_bytes += body.len();
                 // The first is acknowledged too, so that a refusal shows its own cause and not a broken chain.
                 if number == from.event + 1
                     || next == parcel.numbers.end
@@ -92,14 +95,14 @@ impl Publisher {
                     || run_bytes >= RUN_BYTES
                 {
                     let acknowledgement =
-                        self.link.jetstream.publish_with_headers(subject, headers, letter.body).await?;
+                        self.link.jetstream.publish_with_headers(subject, headers, body).await?;
                     runs.send((number, acknowledgement))
                         .await
                         .ok()
                         .context("nothing awaits acknowledgements")?;
                     run_bytes = 0;
                 } else {
-                    self.link.client.publish_with_headers(subject, headers, letter.body).await?;
+                    self.link.client.publish_with_headers(subject, headers, body).await?;
                 }
             }
             ensure!(next > first, Fatal(DAMAGED.into()));
@@ -160,12 +163,12 @@ fn fatal(error: anyhow::Error) -> Fatal {
     Fatal(format!("{error:#}"))
 }
 
-pub fn headers(letter: &Letter) -> Result<HeaderMap> {
+pub fn headers(letter: &Letter<'_>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     headers.insert(HeaderName::from_static("Content-Type"), CONTENT_TYPE);
-    headers.insert(NATS_MESSAGE_ID, str::from_utf8(&letter.id)?);
+    headers.insert(NATS_MESSAGE_ID, str::from_utf8(letter.id)?);
     if !letter.traceparent.is_empty() {
-        headers.insert(HeaderName::from_static("traceparent"), str::from_utf8(&letter.traceparent)?);
+        headers.insert(HeaderName::from_static("traceparent"), str::from_utf8(letter.traceparent)?);
     }
     Ok(headers)
 }

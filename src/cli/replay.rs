@@ -152,7 +152,7 @@ impl<W: Write> Run<'_, W> {
 
     fn print_events(&mut self) -> Result<()> {
         for Happening { at, user, cause, outcome } in std::mem::take(&mut self.sandbox.happenings) {
-            for (seq, event) in (outcome.head.seq + 1 - outcome.events.len() as u64..).zip(&outcome.events) {
+            for (seq, event) in outcome.numbered_events() {
                 self.events += 1;
                 let id = format!("replay-{}", self.events);
                 let envelope = Envelope::new(&id, at, &user, (outcome.head.epoch, seq), &cause, event);

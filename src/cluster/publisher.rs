@@ -178,22 +178,25 @@ impl Run<'_> {
         }
         let first = record.label.first_event.max(published.map_or(0, |event| event + 1));
         let (link, origin) = (&self.publisher.link, format!("{}.{}", self.generation, record.seq));
-        for (_, letter) in
-            Parcel::in_row(record.label.next_event, &record.row)?.letters().filter(|it| it.0 >= first)
-        {
+        let parcel = Parcel::in_row(record.label.next_event, &record.row)?;
+        for (_, letter) in parcel.letters().filter(|it| it.0 >= first) {
             let mut headers = headers(&letter)?;
             // Unlike the last id, which a replica forgets when it restarts, this is the same on all of them.
             headers.insert(NATS_EXPECTED_LAST_SEQUENCE, self.end.to_string());
-            let id = EventId::parse(str::from_utf8(&letter.id)?);
+            let id = EventId::parse(str::from_utf8(letter.id)?);
             self.highest = self.highest.max(id.map_or(0, |id| id.epoch));
             headers.insert(HIGHEST_EPOCH, self.highest.to_string());
             headers.insert(ORIGIN, origin.as_str());
-            let subject = link.subjects.of("event", str::from_utf8(&letter.address)?);
-            let ack = link.jetstream.publish_with_headers(subject, headers, letter.body).await?;
+            let subject = link.subjects.of("event", str::from_utf8(letter.address)?);
+            let ack = link.jetstream.publish_with_headers(subject, headers, parcel.body_of(&letter)).await?;
             // After a pause, the first goes alone, in case a stranger has written meanwhile.
             let most = if self.in_flight.is_empty() { 0 } else { WINDOW };
             self.end += 1;
-            self.in_flight.push_back(Sent::Event { id: letter.id, stream_seq: self.end, ack });
+            self.in_flight.push_back(Sent::Event {
+                id: letter.id.to_vec().into(),
+                stream_seq: self.end,
+                ack,
+            });
             while self.in_flight.len() > most {
                 self.confirm().await?;
             }

@@ -8,25 +8,28 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::residents::Residents;
+use super::scribe::Scribe;
 use super::writer::{Commit, Effects};
 use super::{Delivery, Input, MIB, Position, STOPPED, Shared};
-use crate::api::envelope::{Cause, Envelope, EventId};
+use crate::api::envelope::{Cause, EventId};
 use crate::api::{Ask, Order, Reply};
-use crate::metrics::{EventType, METRICS};
+use crate::metrics::METRICS;
 use crate::mind::refusal::{Code, quoted};
 use crate::mind::rules::Rules;
 use crate::mind::terms::UserId;
-use crate::mind::{Mind, Outcome, World};
+use crate::mind::{Mind, Outcome, World, warm};
 use crate::settings;
-use crate::store::{Batch, Chore, Cursor, Epoch, Letter, Progress, Published, StoredArchive};
+use crate::store::{Batch, Chore, Cursor, Epoch, Progress, Published, StoredArchive};
 use crate::time::{Span, Timestamp};
 
 /// A batch takes no more inputs once it has this many, or this many bytes.
 const BATCH_INPUTS: usize = 2048;
 const BATCH_BYTES: usize = 8 * MIB;
 
-/// How many minds one batch wakes for their timers, and how many for a new epoch or policy.
-const WAKES_PER_BATCH: usize = 128;
+/// How many minds one batch wakes for their timers, and how many for a new epoch or policy. It is few
+/// enough not to delay a lone input, and grows by one for each few inputs.
+const WAKES_PER_BATCH: usize = 16;
+const INPUTS_PER_WAKE: usize = 8;
 
 /// The longest that it sleeps, so that it notices when the wall clock jumps.
 const TICK: Span = Span::seconds(1);
@@ -53,7 +56,7 @@ pub struct Applier {
     /// started, or none is set.
     next_wakes: [Option<Timestamp>; 2],
     timers_started: bool,
-    body: Vec<u8>,
+    scribe: Scribe,
 }
 
 impl Applier {
@@ -83,7 +86,7 @@ impl Applier {
             is_marked: false,
             next_wakes: [None; 2],
             timers_started: false,
-            body: Vec::new(),
+            scribe: Scribe::default(),
         }
     }
 
@@ -126,7 +129,7 @@ impl Applier {
         self.residents.shrink_to(self.settings.minds_mib.bytes(), &self.shared.views);
         self.read_clock();
         self.wake_minds()?;
-        self.batch.learn_ids()?;
+        self.batch.learn_keys()?;
         self.seal(when_quiet)
     }
 
@@ -204,7 +207,12 @@ impl Applier {
     fn take_percepts(&mut self, delivery: Delivery) -> Result<()> {
         self.inputs += delivery.arrivals.len();
         self.progress.percepts += delivery.arrivals.len() as u64;
-        for (mut arrival, nanos) in delivery.arrivals {
+        let mut arrivals = delivery.arrivals.into_iter();
+        while let Some((mut arrival, nanos)) = arrivals.next() {
+            if arrivals.len() % warm::GROUP == 0 {
+                let next = arrivals.as_slice().iter().take(warm::GROUP);
+                warm::minds(next.filter_map(|(it, _)| Some((self.residents.get(&it.user)?, it.title()))));
+            }
             let received = self.date(nanos);
             self.heard_until = self.heard_until.max(received - Span::millis(1));
             let (user, cause) = (arrival.user.clone(), std::mem::take(&mut arrival.cause));
@@ -237,7 +245,7 @@ impl Applier {
             return self.apply(&user, &cause, self.now, |mind, world| order.carry_out(mind, world));
         };
         let (names, since) = (["request", actor.as_str(), &id], self.now - self.settings.remember_ids);
-        match self.batch.read(|rows| rows.recall::<(u64, Reply)>(&self.progress, &user, names, since))? {
+        match self.batch.recall::<(u64, Reply)>(&self.progress, &user, names, since)? {
             Some((first_asked, reply)) if first_asked == asked => Ok(reply),
             // Answering with the first reply would make a different request look done.
             Some(_) => {
@@ -291,16 +299,14 @@ impl Applier {
     ) -> Result<T> {
         let (rules, now, seed) = (&*self.rules, self.now, self.seed);
         let (epoch, heard_until) = (self.progress.epoch.number, self.heard_until);
-        self.batch.read(|rows| {
-            let since = received - self.settings.remember_ids;
-            let archive = StoredArchive::new(rows, user).with_percept_ids(&self.progress, since);
-            let load = || rows.state(user, epoch).map(|state| Mind::new(state, rules, now));
-            self.residents.with(user, &self.shared.views, load, |mind| {
-                archive.lend(|archive| {
-                    work(mind, World { rules, archive, now, received, stamp: 0, heard_until, epoch, seed })
-                })
-            })?
-        })
+        let since = received - self.settings.remember_ids;
+        let archive = StoredArchive::of_batch(&self.batch, user, &self.progress, since);
+        let load = || self.batch.read(|rows| rows.state(user, epoch)).map(|it| Mind::new(it, rules, now));
+        self.residents.with(user, &self.shared.views, load, |mind| {
+            archive.lend(|archive| {
+                work(mind, World { rules, archive, now, received, stamp: 0, heard_until, epoch, seed })
+            })
+        })?
     }
 
     /// Adds an outcome to the batch.
@@ -322,22 +328,11 @@ impl Applier {
                 METRICS.policy_decisions.get_or_create(&[("decision", decision.as_str())]).inc();
             }
         }
-        let events = std::mem::take(&mut outcome.events);
-        for (userseq, event) in (outcome.head.seq + 1 - events.len() as u64..).zip(&events) {
-            let (store, number) = (self.shared.store.id(), self.batch.next_event());
-            let id = EventId { store, epoch: self.progress.epoch.highest, number }.to_string();
-            let (noun, verb) = event.name();
-            METRICS.events.get_or_create(&[("type", EventType((noun, verb)))]).inc();
-            let traceparent = cause.traceparent.as_deref();
-            let envelope = Envelope::new(&id, self.now, user, (outcome.head.epoch, userseq), cause, event);
-            self.body.clear();
-            serde_json::to_writer(&mut self.body, &envelope)?;
-            self.batch.post(&Letter {
-                address: [user, ".", noun, ".", verb].concat().as_bytes(),
-                id: id.as_bytes(),
-                traceparent: traceparent.unwrap_or_default().as_bytes(),
-                body: &self.body,
-            });
+        let (store, epoch) = (self.shared.store.id(), self.progress.epoch.highest);
+        for (userseq, event) in outcome.numbered_events() {
+            let id = EventId { store, epoch, number: self.batch.next_event() };
+            let place = (outcome.head.epoch, userseq);
+            self.batch.post(&self.scribe.write(id, self.now, user, place, cause, event)?);
         }
         if self.timers_started {
             (0..).zip(outcome.head.wakes()).for_each(|(clock, at)| self.expect_wake(clock, at));
@@ -352,11 +347,12 @@ impl Applier {
     }
 
     fn wake_minds(&mut self) -> Result<()> {
+        let most = WAKES_PER_BATCH + self.inputs / INPUTS_PER_WAKE;
         for (clock, time) in [self.now, self.heard_until].into_iter().enumerate() {
             let Some(from) = self.next_wakes[clock].take_if(|at| *at <= time) else { continue };
-            let wakes = self.batch.read(|rows| rows.wakes(clock, from, WAKES_PER_BATCH + 1))?;
+            let wakes = self.batch.read(|rows| rows.wakes(clock, from, most + 1))?;
             for (woken, (at, user)) in wakes.into_iter().enumerate() {
-                if at > time || woken == WAKES_PER_BATCH {
+                if at > time || woken == most {
                     self.expect_wake(clock, Some(at));
                     break;
                 }
@@ -364,8 +360,8 @@ impl Applier {
             }
         }
         if let Some(from) = self.progress.sweep.take_if(|_| self.timers_started) {
-            let mut users = self.batch.read(|rows| rows.users(Some(&from), WAKES_PER_BATCH + 1))?;
-            self.progress.sweep = if users.len() > WAKES_PER_BATCH { users.pop() } else { None };
+            let mut users = self.batch.read(|rows| rows.users(Some(&from), most + 1))?;
+            self.progress.sweep = if users.len() > most { users.pop() } else { None };
             users.iter().try_for_each(|user| self.wake(user))?;
         }
         Ok(())

@@ -7,6 +7,7 @@ mod outbox;
 mod reader;
 mod residents;
 mod resume;
+mod scribe;
 mod writer;
 
 use std::ops::Range;

@@ -80,6 +80,10 @@ impl Residents {
         Ok(result)
     }
 
+    pub fn get(&self, user: &UserId) -> Option<&Mind> {
+        self.minds.get(user).map(|resident| &resident.mind)
+    }
+
     pub fn end_batch(&mut self) {
         self.batch += 1;
     }

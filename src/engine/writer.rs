@@ -15,7 +15,7 @@ use crate::api::Reply;
 use crate::metrics::METRICS;
 use crate::mind::Update;
 use crate::mind::terms::UserId;
-use crate::store::{Journal, Parcel, Published, Sealed};
+use crate::store::{Journal, Packer, Parcel, Published, Sealed};
 
 /// How often an idle writer looks for upkeep.
 const TICK: Duration = Duration::from_secs(1);
@@ -132,7 +132,7 @@ impl Writer {
 
     fn make_durable(&mut self, batch: &mut Sealed, position: &Position) -> Result<()> {
         let Some(append) = &mut self.replica else { return self.journal.commit(Some(batch)) };
-        let bytes = bytes::Bytes::from(batch.row());
+        let bytes = bytes::Bytes::copy_from_slice(batch.row(&mut Packer::default())?);
         let place = append(Row {
             bytes: bytes.clone(),
             after: self.journal.last_row().row,

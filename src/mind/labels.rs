@@ -42,7 +42,7 @@ impl Labels {
 
     #[inline]
     pub fn has(&self, label: &str) -> bool {
-        self.marks != 0 && self.marks & mark(label) != 0 && self.iter().any(|own| same_label(own, label))
+        self.marks & mark(label) != 0 && self.iter().any(|own| same_label(own, label))
     }
 
     pub fn add(&mut self, label: &Text) {

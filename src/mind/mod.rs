@@ -32,6 +32,7 @@ mod transition;
 mod turn;
 pub mod user;
 pub mod values;
+pub mod warm;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -129,6 +130,11 @@ pub struct Outcome {
 impl Outcome {
     pub fn changed_anything(&self) -> bool {
         self.head != self.head_before
+    }
+
+    /// Each with its `userseq`.
+    pub fn numbered_events(&self) -> impl Iterator<Item = (u64, &Event)> {
+        (self.head.seq + 1 - self.events.len() as u64..).zip(&self.events)
     }
 }
 

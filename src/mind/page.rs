@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::refusal::{Code, Result, quoted};
 use super::terms::Id;
@@ -79,7 +79,7 @@ impl<T: Serialize> Page<T> {
 
     /// Like [`Page::push`], for an item that brings `extra` bytes elsewhere in the reply.
     pub fn push_with(&mut self, position: impl ToString, item: &T, extra: usize) -> ControlFlow<()> {
-        let json = to_raw_value(item).ok().filter(|_| self.items.0.len() < self.limit);
+        let json = encode(item).filter(|_| self.items.0.len() < self.limit);
         let size = json.as_ref().map_or(0, |json| json.get().len() + 1 + extra);
         // The first item always goes in, so that paging always gets somewhere.
         match json.filter(|_| size <= self.room || self.items.0.is_empty()) {
@@ -105,6 +105,14 @@ impl<T: Serialize> Page<T> {
     pub fn finish(self) -> (Items<T>, Option<String>) {
         (self.items, self.next_cursor)
     }
+}
+
+fn encode(item: &impl Serialize) -> Option<Box<RawValue>> {
+    let mut json = Vec::with_capacity(4096);
+    sonic_rs::to_writer(&mut json, item).ok()?;
+    let json = str::from_utf8(&json).ok()?.into();
+    // SAFETY: it is one JSON value, as a serializer has just written it.
+    Some(unsafe { RawValue::from_string_unchecked(json) })
 }
 
 /// The position that a cursor stands for. No cursor is the start.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::keys::{self, Key, Shelf};
 use super::records::decode;
-use super::{Progress, Rows, Snapshot, Store};
+use super::{Batch, Progress, Rows, Snapshot, Store};
 use crate::mind::files::{Filed, Place};
 use crate::mind::goal::Goal;
 use crate::mind::goal::history::{Closure, HistoryEntry};
@@ -20,8 +20,6 @@ use crate::time::Timestamp;
 pub struct StoredArchive<'a> {
     source: Source<'a>,
     user: &'a UserId,
-    /// For percept ids: where they are, and from when on they count.
-    seen: Option<(&'a Progress, Timestamp)>,
     was_read: Cell<bool>,
     failure: Cell<Option<anyhow::Error>>,
 }
@@ -31,6 +29,8 @@ enum Source<'a> {
     Rows(Rows<'a>),
     /// Each read sees the last commit, which spares copying what is never read.
     Live(&'a Store),
+    /// With where percept ids are, and from when on they count.
+    Batch(&'a Batch, &'a Progress, Timestamp),
 }
 
 impl<'a> StoredArchive<'a> {
@@ -38,8 +38,13 @@ impl<'a> StoredArchive<'a> {
         Self::of(Source::Rows(rows), user)
     }
 
+    /// For applying an input. It knows of the percepts that were received from `since` on.
+    pub fn of_batch(batch: &'a Batch, user: &'a UserId, progress: &'a Progress, since: Timestamp) -> Self {
+        Self::of(Source::Batch(batch, progress, since), user)
+    }
+
     fn of(source: Source<'a>, user: &'a UserId) -> Self {
-        Self { source, user, seen: None, was_read: Cell::new(false), failure: Cell::new(None) }
+        Self { source, user, was_read: Cell::new(false), failure: Cell::new(None) }
     }
 
     /// Runs `work` on the store as it is. `None` if what it read may not belong to this head.
@@ -55,10 +60,6 @@ impl<'a> StoredArchive<'a> {
         archive.lend(|_| (!is_stale).then_some(result))
     }
 
-    pub fn with_percept_ids(self, progress: &'a Progress, since: Timestamp) -> Self {
-        Self { seen: Some((progress, since)), ..self }
-    }
-
     /// Runs `work`, whose result counts only if every read that it made succeeded.
     pub fn lend<T>(self, work: impl FnOnce(&dyn Archive) -> T) -> Result<T> {
         let result = work(&self);
@@ -72,10 +73,14 @@ impl<'a> StoredArchive<'a> {
         read: impl FnOnce(Rows<'_>) -> Result<T>,
     ) -> T {
         self.was_read.set(true);
-        let result = match self.source {
+        self.or_nothing(match self.source {
             Source::Rows(rows) => read(rows),
             Source::Live(store) => read(Snapshot::new(store, range()).rows()),
-        };
+            Source::Batch(batch, ..) => batch.read(read),
+        })
+    }
+
+    fn or_nothing<T: Default>(&self, result: Result<T>) -> T {
         result.map_err(|error| self.failure.set(Some(error))).unwrap_or_default()
     }
 
@@ -99,10 +104,7 @@ impl Archive for StoredArchive<'_> {
     }
 
     fn numbers(&self, prefix: &str, visit: &mut dyn FnMut(u64) -> ControlFlow<()>) {
-        let start = keys::named(self.user, Shelf::Number, prefix);
-        // No text in UTF-8 holds this byte.
-        let end = start.iter().copied().chain([u8::MAX]).collect();
-        self.scan(start..end, visit);
+        self.scan(keys::extending(keys::named(self.user, Shelf::Number, prefix)), visit);
     }
 
     fn closed_goal(&self, number: u64) -> Option<Goal> {
@@ -125,7 +127,11 @@ impl Archive for StoredArchive<'_> {
     }
 
     fn closures(&self, title_key: u64) -> Vec<Closure> {
-        self.get(&keys::numbered(self.user, Shelf::Closures, title_key)).unwrap_or_default()
+        let key = keys::numbered(self.user, Shelf::Closures, title_key);
+        match self.source {
+            Source::Batch(batch, ..) if !batch.sieve.may_hold(&key) => Vec::new(),
+            _ => self.get(&key).unwrap_or_default(),
+        }
     }
 
     fn file(&self, place: Place) -> Option<Filed> {
@@ -137,9 +143,8 @@ impl Archive for StoredArchive<'_> {
     }
 
     fn has_seen(&self, source: &Id, percept_id: &Id) -> bool {
-        let Some((progress, since)) = self.seen else { return false };
+        let Source::Batch(batch, progress, since) = self.source else { return false };
         let names = ["percept", source, percept_id];
-        self.attempt(keys::all_remembered, |rows| rows.recall::<()>(progress, self.user, names, since))
-            .is_some()
+        self.or_nothing(batch.recall::<()>(progress, self.user, names, since)).is_some()
     }
 }

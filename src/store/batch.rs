@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Store;
 use super::keys::Key;
 use super::overlay::{Changes, Rows};
-use super::parcel::{Letter, Parcel};
+use super::parcel::{Letter, Packer, Parcel};
 use super::sieve::Sieve;
 
 pub struct Batch {
@@ -36,8 +36,8 @@ impl Sealed {
     }
 
     /// As the journal holds it.
-    pub fn row(&self) -> Vec<u8> {
-        super::parcel::row(&self.events, &self.changes)
+    pub fn row<'a>(&self, packer: &'a mut Packer) -> Result<&'a [u8]> {
+        packer.row(&self.events, &self.changes)
     }
 
     pub fn into_events(self) -> Parcel {
@@ -59,17 +59,14 @@ impl Batch {
         }
     }
 
+    /// This waits while the writer brings the overlay up to date. Few inputs need it.
     pub fn read<T>(&self, read: impl FnOnce(Rows<'_>) -> T) -> T {
-        let overlay = self.store.overlay.read();
-        let layers = [&self.changes, &overlay.sealed, &overlay.fresh, &overlay.frozen];
-        read(Rows { layers, table: &overlay.table, sieve: Some(&self.sieve) })
+        self.store.read_under(&self.changes, read)
     }
 
-    /// Does a slice of the work that spares later batches a read for each id.
-    pub fn learn_ids(&mut self) -> Result<()> {
-        let overlay = self.store.overlay.read();
-        let layers = [&self.changes, &overlay.sealed, &overlay.fresh, &overlay.frozen];
-        self.sieve.learn_more(Rows { layers, table: &overlay.table, sieve: None })
+    /// Does a slice of the work that spares later batches a read for each id and title.
+    pub fn learn_keys(&mut self) -> Result<()> {
+        self.store.read_under(&self.changes, |rows| self.sieve.learn_more(rows))
     }
 
     pub(super) fn put(&mut self, key: Key, record: &impl Serialize) -> Result<()> {
@@ -95,7 +92,7 @@ impl Batch {
         self.numbers.end
     }
 
-    pub fn post(&mut self, letter: &Letter<&[u8]>) {
+    pub fn post(&mut self, letter: &Letter<'_>) {
         letter.append_to(&mut self.events);
         self.bytes += letter.body.len();
         self.numbers.end += 1;

@@ -11,7 +11,7 @@ use super::file::{SMALL_CACHE, must_not_be_in_use, new_id, put_in_place};
 use super::journal::RowKey;
 use super::overlay::Changes;
 use super::{
-    Chore, Epoch, FILE_NAME, JOURNAL, Journal, META, Parcel, Progress, STATE, Snapshot, Store, keys, parcel,
+    Chore, Epoch, FILE_NAME, JOURNAL, Journal, META, Packer, Parcel, Progress, STATE, Snapshot, Store, keys,
 };
 use crate::time::Timestamp;
 
@@ -127,7 +127,7 @@ pub fn compact(dir: &Path) -> Result<(u64, u64)> {
             let events = Parcel::in_row(next_event, checked(key.value(), row.value())?)?;
             let events = events.starting_at(progress.erased_before);
             if !events.numbers.is_empty() {
-                check::insert(&mut rows, key.value(), &parcel::row(&events, &Changes::new()))?;
+                check::insert(&mut rows, key.value(), Packer::default().row(&events, &Changes::new())?)?;
             }
         }
         snapshot.copy_into(transaction)

@@ -10,7 +10,7 @@ use redb::{Durability, ReadableDatabase, ReadableTable, WriteTransaction};
 use super::check::{self, DAMAGED, checked};
 use super::keys::Key;
 use super::overlay::Changes;
-use super::parcel::{self, Parcel, size_of_change};
+use super::parcel::{self, Packer, Parcel, size_of_change};
 use super::{Batch, JOURNAL, META, STATE, Sealed, Store};
 
 /// The least that a commit does of a checkpoint or of an expiry, in rows.
@@ -67,6 +67,7 @@ pub struct Journal {
     trimmed: RowKey,
     expiring: Option<Range<Key>>,
     unsynced: u32,
+    packer: Packer,
 }
 
 impl Journal {
@@ -104,6 +105,7 @@ impl Journal {
             trimmed,
             expiring,
             unsynced: 0,
+            packer: Packer::default(),
         };
         Ok((journal, batch))
     }
@@ -124,8 +126,9 @@ impl Journal {
         rows.iter().try_for_each(|(_, row)| parcel::replay(row, &mut changes).map(drop))?;
         let changes = Arc::new(changes.into_iter().collect());
         let mut batch = Sealed { changes, events: Parcel::empty(last.next_event), expired: None };
-        let row = batch.row();
-        self.commit_replicated(&mut batch, &row, last.row)
+        let mut packer = Packer::default();
+        let row = batch.row(&mut packer)?;
+        self.commit_replicated(&mut batch, row, last.row)
     }
 
     /// For a batch that has this place in a replicated journal. A crash may undo the commit, since the
@@ -166,8 +169,12 @@ impl Journal {
     /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
     /// only safe thing to do is to stop and recover.
     pub fn commit(&mut self, batch: Option<&mut Sealed>) -> Result<()> {
-        let row = batch.as_deref().map(Sealed::row).unwrap_or_default();
-        self.commit_with(batch.map(|batch| (batch, &*row, self.last.row + 1)), 0, true)
+        let Some(batch) = batch else { return self.commit_with(None, 0, true) };
+        let mut packer = std::mem::take(&mut self.packer);
+        let row = batch.row(&mut packer)?;
+        self.commit_with(Some((batch, row, self.last.row + 1)), 0, true)?;
+        self.packer = packer;
+        Ok(())
     }
 
     /// Does as much more of a checkpoint as a batch of `haste` bytes would.
@@ -206,15 +213,18 @@ impl Journal {
         transaction.commit().context("cannot write to the store")?;
 
         let table = self.store.db.begin_read()?.open_table(STATE)?.into();
-        let mut overlay = self.store.overlay.write();
+        let (mut overlay, mut replaced) = (self.store.overlay.write(), 0);
         (overlay.table, overlay.last_row) = (table, self.last);
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
         if let Some((batch, ..)) = entry {
             overlay.sealed = Arc::default();
-            overlay.fresh.extend(Arc::unwrap_or_clone(std::mem::take(&mut batch.changes)));
+            for (key, image) in Arc::unwrap_or_clone(std::mem::take(&mut batch.changes)) {
+                replaced += overlay.fresh.insert(key, image).flatten().map_or(0, |old| old.len());
+            }
         }
         drop(overlay);
-        self.fresh_bytes += size;
+        // What was replaced takes no memory and no writing, but a restart still has to read it.
+        self.fresh_bytes = (self.fresh_bytes + size).saturating_sub(replaced / 2);
         if self.fresh_bytes >= self.checkpoint_bytes {
             self.start_checkpoint();
         }
@@ -222,17 +232,17 @@ impl Journal {
     }
 
     /// Writes the next part of the checkpoint, and returns how many changes that was. The pace has
-    /// it end well before the next one is due, which spreads its cost and bounds the overlay.
+    /// it end just before the next one is due, which spreads its cost and bounds the overlay.
     fn checkpoint_slice(&mut self, transaction: &WriteTransaction, batch_bytes: usize) -> Result<usize> {
         let Some((goal, total)) = self.checkpoint else { return Ok(0) };
         let overlay = self.store.overlay.read();
-        let share = 1.5 * batch_bytes as f64 / self.checkpoint_bytes as f64;
+        let share = 1.1 * batch_bytes as f64 / self.checkpoint_bytes as f64;
         let slice = (SMALLEST_SLICE + (total as f64 * share) as usize).min(overlay.frozen.len());
         let mut state = transaction.open_table(STATE)?;
         for (key, value) in overlay.frozen.iter().take(slice) {
             match value {
                 Some(value) => check::insert(&mut state, key, value)?,
-                None => _ = state.remove(key.as_slice())?,
+                None => _ = state.remove(&**key)?,
             }
         }
         if slice == overlay.frozen.len() {

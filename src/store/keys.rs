@@ -9,7 +9,9 @@
 //! | `u` user | nothing; lists the users in order |
 //! | `w` clock time user | nothing; lists the wake times of each clock in order |
 
-use std::ops::Range;
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::ops::{Deref, Range};
 
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -17,7 +19,51 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 use crate::mind::terms::UserId;
 use crate::time::Timestamp;
 
-pub type Key = SmallVec<[u8; 40]>;
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Key(SmallVec<[u8; 40]>);
+
+impl From<&[u8]> for Key {
+    fn from(bytes: &[u8]) -> Self {
+        Self(SmallVec::from_slice(bytes))
+    }
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        self
+    }
+}
+
+/// As their bytes. A percept costs some hundred comparisons, which are too short to be worth a library call.
+impl Ord for Key {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let (mut ours, mut theirs) = (&**self, &**other);
+        while let (Some((a, a_rest)), Some((b, b_rest))) =
+            (ours.split_first_chunk(), theirs.split_first_chunk())
+        {
+            if a != b {
+                return u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b));
+            }
+            (ours, theirs) = (a_rest, b_rest);
+        }
+        ours.iter().cmp(theirs)
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 /// Users hash to this many slots, so that a range of keys is a fair share of them.
 const SLOTS: u64 = 4096;
@@ -46,8 +92,8 @@ pub enum Shelf {
 }
 
 fn key(parts: &[&[u8]]) -> Key {
-    let mut key = Key::new();
-    parts.iter().for_each(|part| key.extend_from_slice(part));
+    let mut key = Key::default();
+    parts.iter().for_each(|part| key.0.extend_from_slice(part));
     key
 }
 
@@ -134,6 +180,12 @@ pub fn only(one: &[u8]) -> Range<Key> {
     key(&[one])..key(&[one, &[0]])
 }
 
+/// The keys that start with this one, which ends in text. No text in UTF-8 holds the byte 255.
+pub fn extending(start: Key) -> Range<Key> {
+    let end = key(&[&start, &[u8::MAX]]);
+    start..end
+}
+
 pub fn everything() -> Range<Key> {
     key(&[])..key(&[&[u8::MAX]])
 }
@@ -161,9 +213,26 @@ pub fn all_remembered() -> Range<Key> {
     key(&[b"s"])..key(&[b"t"])
 }
 
-/// The part of a remembered key that is the same in every bucket.
+/// The part of a remembered key that is the same in every bucket, or all of another.
 pub fn without_bucket(key: &[u8]) -> &[u8] {
-    key.get(9..).unwrap_or_default()
+    key.get(9..).filter(|_| key.starts_with(b"s")).unwrap_or(key)
+}
+
+/// Holds the keys that the sieve knows of, which are those of closures and of what is remembered.
+pub fn all_sifted() -> Range<Key> {
+    key(&[b"m"])..all_remembered().end
+}
+
+/// Unless the sieve knows of such keys, where the next that it does know of may be.
+pub fn next_sifted(after: &[u8]) -> Option<Key> {
+    let Some(user) = owner(after).filter(|_| is_of_a_mind(after)).and_then(UserId::new) else {
+        return Some(all_remembered().start).filter(|start| after < &**start);
+    };
+    match shelf_of(&user, after)?.0.cmp(&(Shelf::Closures as u8)) {
+        Ordering::Less => Some(named(&user, Shelf::Closures, "")),
+        Ordering::Equal => None,
+        Ordering::Greater => Some(everything_of(&user).end),
+    }
 }
 
 pub fn buckets_before(bucket: Timestamp) -> Range<Key> {

@@ -15,6 +15,7 @@ mod keys;
 mod overlay;
 mod parcel;
 mod records;
+mod remembered;
 mod sieve;
 mod untouched;
 mod verify;
@@ -23,7 +24,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::RwLock;
+use parking_lot::RecursiveRwLock;
 use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 pub use self::archive::StoredArchive;
@@ -36,7 +37,7 @@ pub use self::journal::{Journal, RowKey};
 pub use self::keys::partition_of;
 use self::overlay::{Changes, Overlay};
 pub use self::overlay::{Rows, Snapshot};
-pub use self::parcel::{Letter, Parcel};
+pub use self::parcel::{Letter, Packer, Parcel};
 pub use self::records::{Cursor, Epoch, Progress, Published};
 pub use self::verify::{Census, verify};
 use crate::mind::Head;
@@ -55,7 +56,8 @@ pub struct Store {
     db: Arc<Database>,
     id: u64,
     path: PathBuf,
-    overlay: RwLock<Overlay>,
+    /// Recursive, since whoever visits rows may look up others meanwhile.
+    overlay: RecursiveRwLock<Overlay>,
 }
 
 impl Store {
@@ -68,7 +70,7 @@ impl Store {
             table,
             last_row: RowKey::BEFORE_ALL,
         };
-        Ok(Self { db: db.into(), id, path: path.into(), overlay: RwLock::new(overlay) })
+        Ok(Self { db: db.into(), id, path: path.into(), overlay: overlay.into() })
     }
 
     /// Random, and the same for as long as the store lives.

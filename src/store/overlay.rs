@@ -9,7 +9,6 @@ use redb::{ReadOnlyTable, ReadableTable};
 
 use super::check::checked;
 use super::keys::{self, Key};
-use super::sieve::Sieve;
 use super::{RowKey, Store};
 
 /// After-images by key. `None` is a deletion.
@@ -32,6 +31,17 @@ pub struct Overlay {
     pub table: Arc<StateTable>,
     /// The row of the last commit.
     pub last_row: RowKey,
+}
+
+impl Store {
+    /// Reads it as it will be once the sealed batch, and then these changes, are committed.
+    pub(super) fn read_under<T>(&self, changes: &Changes, read: impl FnOnce(Rows<'_>) -> T) -> T {
+        let overlay = self.overlay.read();
+        read(Rows {
+            layers: [changes, &overlay.sealed, &overlay.fresh, &overlay.frozen],
+            table: &overlay.table,
+        })
+    }
 }
 
 /// A range of keys at one instant. It holds no lock, so a slow reader delays nobody.
@@ -62,11 +72,7 @@ impl Snapshot {
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        Rows {
-            layers: [&self.changes, &NO_CHANGES, &NO_CHANGES, &NO_CHANGES],
-            table: &self.table,
-            sieve: None,
-        }
+        Rows { layers: [&self.changes, &NO_CHANGES, &NO_CHANGES, &NO_CHANGES], table: &self.table }
     }
 }
 
@@ -75,7 +81,6 @@ pub struct Rows<'a> {
     /// Newest first.
     pub(super) layers: [&'a Changes; 4],
     pub(super) table: &'a StateTable,
-    pub(super) sieve: Option<&'a Sieve>,
 }
 
 impl Rows<'_> {
@@ -104,16 +109,15 @@ impl Rows<'_> {
         if range.is_empty() {
             return Ok(());
         }
-        let mut layers = self.layers.map(|layer| layer.range(range.clone()).peekable());
-        let mut disk = self.table.range(range.start.as_slice()..range.end.as_slice())?;
+        let mut layers = self.layers.map(|layer| layer.range::<Key, _>(&range.start..&range.end).peekable());
+        let mut disk = self.table.range(&*range.start..&*range.end)?;
         let mut stored = disk.next().transpose()?;
         loop {
             // Of equal keys the first is the minimum, which is the newest.
             let change = layers.iter_mut().filter_map(|layer| layer.peek().copied()).min_by_key(|it| it.0);
             let on_disk = stored.as_ref().map(|(key, value)| (key.value(), Some(value.value())));
-            let is_changed =
-                change.is_some_and(|(key, _)| on_disk.is_none_or(|(other, _)| key.as_slice() <= other));
-            let change = change.map(|(key, value)| (key.as_slice(), value.as_deref()));
+            let is_changed = change.is_some_and(|(key, _)| on_disk.is_none_or(|(other, _)| &**key <= other));
+            let change = change.map(|(key, value)| (&**key, value.as_deref()));
             let Some((key, value)) = (if is_changed { change } else { on_disk }) else {
                 return Ok(());
             };
@@ -123,7 +127,7 @@ impl Rows<'_> {
                 return Ok(());
             }
             for layer in &mut layers {
-                layer.next_if(|(other, _)| other.as_slice() == key);
+                layer.next_if(|(other, _)| &***other == key);
             }
             if on_disk.is_some_and(|(other, _)| other == key) {
                 stored = disk.next().transpose()?;

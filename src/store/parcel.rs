@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use bytes::{BufMut, Bytes};
-use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
+use lz4_flex::block::{compress_into, decompress_size_prepended, get_maximum_output_size};
 
 use super::DAMAGED;
 use super::keys::Key;
@@ -14,13 +14,13 @@ const DELETED: u32 = u32::MAX;
 
 /// An event, ready to be published.
 #[derive(Clone, Debug)]
-pub struct Letter<T = Bytes> {
+pub struct Letter<'a> {
     /// The end of the subject: `<user>.<noun>.<verb>`.
-    pub address: T,
-    pub id: T,
+    pub address: &'a [u8],
+    pub id: &'a [u8],
     /// Empty if there is none.
-    pub traceparent: T,
-    pub body: T,
+    pub traceparent: &'a [u8],
+    pub body: &'a [u8],
 }
 
 /// The events of one commit.
@@ -60,20 +60,21 @@ impl Parcel {
     }
 
     /// Each event, with its number.
-    pub fn letters(&self) -> impl Iterator<Item = (u64, Letter)> + use<> {
-        let mut rest = self.bytes.clone();
+    pub fn letters(&self) -> impl Iterator<Item = (u64, Letter<'_>)> {
+        let mut rest = &self.bytes[..];
         self.numbers.clone().map_while(move |number| {
-            let mut field = || {
-                let mut tail = &rest[..];
-                let length = take(&mut tail)?.len();
-                Some(rest.split_to(4 + length).slice(4..))
-            };
+            let mut field = || take(&mut rest);
             Some((number, Letter { address: field()?, id: field()?, traceparent: field()?, body: field()? }))
         })
     }
+
+    /// The body of one of its letters, without a copy.
+    pub fn body_of(&self, letter: &Letter<'_>) -> Bytes {
+        self.bytes.slice_ref(letter.body)
+    }
 }
 
-impl Letter<&[u8]> {
+impl Letter<'_> {
     pub(super) fn append_to(&self, bytes: &mut Vec<u8>) {
         [self.address, self.id, self.traceparent, self.body].iter().for_each(|it| put(bytes, it));
     }
@@ -95,20 +96,34 @@ fn take<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     bytes.split_off(..length as usize)
 }
 
-pub fn row(events: &Parcel, changes: &Changes) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(changes.iter().map(size_of_change).sum());
-    for (key, value) in changes {
-        put(&mut plain, key);
-        match value {
-            Some(value) => put(&mut plain, value),
-            None => plain.put_u32_le(DELETED),
+/// Makes rows. It keeps its buffers, which are several times the size of one.
+#[derive(Default)]
+pub struct Packer {
+    changes: Vec<u8>,
+    block: Vec<u8>,
+    row: Vec<u8>,
+}
+
+impl Packer {
+    pub fn row(&mut self, events: &Parcel, changes: &Changes) -> Result<&[u8]> {
+        self.changes.clear();
+        for (key, value) in changes {
+            put(&mut self.changes, key);
+            match value {
+                Some(value) => put(&mut self.changes, value),
+                None => self.changes.put_u32_le(DELETED),
+            }
         }
+        self.row.clear();
+        self.row.put_u32_le((events.numbers.end - events.numbers.start) as u32);
+        for plain in [&events.bytes[..], &self.changes] {
+            self.block.resize(self.block.len().max(4 + get_maximum_output_size(plain.len())), 0);
+            self.block[..4].copy_from_slice(&(plain.len() as u32).to_le_bytes());
+            let length = compress_into(plain, &mut self.block[4..])?;
+            put(&mut self.row, &self.block[..4 + length]);
+        }
+        Ok(&self.row)
     }
-    let mut row = Vec::new();
-    row.put_u32_le((events.numbers.end - events.numbers.start) as u32);
-    put(&mut row, &compress_prepend_size(&events.bytes));
-    put(&mut row, &compress_prepend_size(&plain));
-    row
 }
 
 pub fn size_of_change((key, value): (&Key, &Image)) -> usize {
@@ -124,7 +139,7 @@ pub fn replay(row: &[u8], changes: &mut Vec<(Key, Image)>) -> Result<usize> {
     let plain = decompress_size_prepended(split(row)?.2).context(DAMAGED)?;
     let mut rest = plain.as_slice();
     while !rest.is_empty() {
-        let key = Key::from_slice(take(&mut rest).context(DAMAGED)?);
+        let key = Key::from(take(&mut rest).context(DAMAGED)?);
         let value = match take_number(&mut rest).context(DAMAGED)? {
             DELETED => None,
             length => Some(rest.split_off(..length as usize).context(DAMAGED)?.into()),

@@ -13,7 +13,7 @@ use crate::mind::goal::Goal;
 use crate::mind::hobby::Hobby;
 use crate::mind::terms::UserId;
 use crate::mind::{Head, Outcome, PartWriter, State};
-use crate::time::{Span, Timestamp};
+use crate::time::Timestamp;
 
 /// Where the daemon stands. It is part of every commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,27 +137,6 @@ impl Rows<'_> {
         })?;
         Ok(found)
     }
-
-    /// What was remembered under these names, unless that was before `since`.
-    pub fn recall<T: DeserializeOwned>(
-        &self,
-        progress: &Progress,
-        user: &UserId,
-        names: [&str; 3],
-        since: Timestamp,
-    ) -> Result<Option<T>> {
-        for bucket in progress.buckets.into_iter().filter(|began| *began != Timestamp::default()) {
-            let key = keys::remembered(bucket, user, names);
-            if self.sieve.is_some_and(|sieve| !sieve.may_hold(&key)) {
-                break;
-            }
-            let found: Option<(Timestamp, T)> = self.get(&key, decode)?;
-            if let Some((at, value)) = found {
-                return Ok((at >= since).then_some(value));
-            }
-        }
-        Ok(None)
-    }
 }
 
 impl PartWriter for (&mut Batch, &UserId) {
@@ -206,7 +185,9 @@ impl Batch {
             self.put(keys::history(user, *goal, entry.revision), entry)?;
         }
         for (title, closures) in &outcome.closures {
-            self.put(keys::numbered(user, Shelf::Closures, *title), closures)?;
+            let key = keys::numbered(user, Shelf::Closures, *title);
+            self.sieve.add(&key);
+            self.put(key, closures)?;
         }
         if let Some((before, parts)) = &outcome.parts {
             parts.save_changes(before, &mut (&mut *self, user))?;
@@ -231,33 +212,5 @@ impl Batch {
             self.put(keys::user(user), &())?;
         }
         Ok(())
-    }
-
-    /// Keeps a value for [`Rows::recall`].
-    pub fn remember(
-        &mut self,
-        progress: &Progress,
-        user: &UserId,
-        names: [&str; 3],
-        at: Timestamp,
-        value: &impl Serialize,
-    ) -> Result<()> {
-        let key = keys::remembered(progress.buckets[0], user, names);
-        self.sieve.add(&key);
-        self.put(key, &(at, value))
-    }
-
-    /// Begins a new bucket if the current one is older than `keep`. All that is in the one before
-    /// it is then older still, and goes.
-    pub fn turn_buckets(&mut self, progress: &mut Progress, now: Timestamp, keep: Span) {
-        if now - progress.buckets[0] >= keep {
-            progress.buckets = [now, progress.buckets[0]];
-            self.sieve = Default::default();
-            self.expire_buckets(progress);
-        }
-    }
-
-    pub fn expire_buckets(&mut self, progress: &Progress) {
-        self.expire(keys::buckets_before(progress.buckets[1]));
     }
 }

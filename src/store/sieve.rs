@@ -1,4 +1,5 @@
-//! Tells that a percept's id is new without reading the disk, which nearly every id is.
+//! Tells without reading the disk that a percept's id is new, or that no goal of some title has ever
+//! closed. Nearly always that is so.
 
 use std::ops::ControlFlow;
 
@@ -7,21 +8,25 @@ use anyhow::Result;
 use super::keys::{self, Key};
 use super::overlay::Rows;
 
-/// 8 MiB. With ten million ids, one new id in twenty is looked up all the same.
+/// 8 MiB. With ten million keys, one new key in twenty is looked up all the same.
 const WORDS: usize = 1 << 20;
-/// How many stored ids it learns with each batch.
-const SLICE: usize = 4096;
 
-/// A Bloom filter in which each id sets three bits of one word.
+/// How many stored keys it learns with each batch, and how many more for each change in that.
+const SLICE: usize = 2048;
+const SLICE_PER_CHANGE: usize = 16;
+/// Skipping other records counts as learning so many.
+const COST_OF_A_SKIP: usize = 32;
+
+/// A Bloom filter in which each key sets three bits of one word.
 pub struct Sieve {
     words: Vec<u64>,
-    /// Until it has learnt the stored ids from here on, it rules out none.
+    /// Until it has learnt the stored keys from here on, it rules out none.
     unlearnt: Option<Key>,
 }
 
 impl Default for Sieve {
     fn default() -> Self {
-        Self { words: vec![0; WORDS], unlearnt: Some(keys::all_remembered().start) }
+        Self { words: vec![0; WORDS], unlearnt: Some(keys::all_sifted().start) }
     }
 }
 
@@ -42,12 +47,18 @@ impl Sieve {
     }
 
     pub(super) fn learn_more(&mut self, rows: Rows<'_>) -> Result<()> {
-        let (Some(from), mut learnt) = (self.unlearnt.take(), 0) else { return Ok(()) };
-        rows.scan(from..keys::all_remembered().end, |key, _| {
-            self.add(key);
-            learnt += 1;
-            self.unlearnt = (learnt == SLICE).then(|| key.into());
-            Ok(if learnt == SLICE { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })
+        let (slice, mut cost) = (SLICE + SLICE_PER_CHANGE * rows.layers[0].len(), 0);
+        while let Some(from) = self.unlearnt.take_if(|_| cost < slice) {
+            rows.scan(from..keys::all_sifted().end, |key, _| {
+                self.unlearnt = keys::next_sifted(key).inspect(|_| cost += COST_OF_A_SKIP);
+                if self.unlearnt.is_none() {
+                    self.add(key);
+                    cost += 1;
+                    self.unlearnt = (cost >= slice).then(|| key.into());
+                }
+                Ok(if self.unlearnt.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+        }
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ fn open(dir: &Path) -> (Arc<Store>, Journal, Batch) {
 
 fn content(rows: Rows<'_>) -> BTreeMap<u8, u64> {
     let mut found = Vec::new();
-    let all = Key::from_slice(b"a")..Key::from_slice(b"b");
+    let all = Key::from(&b"a"[..])..Key::from(&b"b"[..]);
     let collect = |key: &[u8], value: &[u8]| {
         found.push((key[1], decode(value)?));
         Ok(ControlFlow::Continue(()))
@@ -43,10 +43,10 @@ fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
             for _ in 0..random.usize(0..60) {
                 let (name, value) = (random.u8(..), random.u64(..));
                 if value % 4 == 0 {
-                    batch.delete(Key::from_slice(&[b'a', name]));
+                    batch.delete(Key::from(&[b'a', name][..]));
                     model.remove(&name);
                 } else {
-                    batch.put(Key::from_slice(&[b'a', name]), &value).unwrap();
+                    batch.put(Key::from(&[b'a', name][..]), &value).unwrap();
                     model.insert(name, value);
                 }
             }
@@ -55,7 +55,7 @@ fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
                 batch.post(&Letter { address: b"a", id: b"i", traceparent: b"", body: body.as_bytes() });
             }
             assert_eq!(batch.read(content), model, "seed {seed}");
-            let all = Key::from_slice(b"a")..Key::from_slice(b"b");
+            let all = Key::from(&b"a"[..])..Key::from(&b"b"[..]);
             assert_eq!(content(Snapshot::new(&store, all).rows()), committed, "seed {seed}");
             if random.usize(..10) == 0 {
                 drop((store, journal, batch));
@@ -68,7 +68,7 @@ fn reads_match_a_plain_map_through_checkpoints_trimming_and_restarts() {
             for event in released..batch.next_event() {
                 let parcel = store.parcel_from(event).unwrap().unwrap();
                 let (_, letter) = parcel.letters().find(|(number, _)| *number == event).unwrap();
-                assert_eq!(letter.body, event.to_string(), "seed {seed}");
+                assert_eq!(letter.body, event.to_string().as_bytes(), "seed {seed}");
             }
         }
         let next_event = batch.next_event();
@@ -97,7 +97,7 @@ fn ids_are_remembered_for_their_time_and_then_leave_the_disk() {
         finish_upkeep(&mut journal);
         for then in 0..=now {
             let names = ["", "", &then.to_string()];
-            let recalled = batch.read(|rows| rows.recall::<i64>(&progress, &user, names, hour(now - 7)));
+            let recalled = batch.recall::<i64>(&progress, &user, names, hour(now - 7));
             assert_eq!(recalled.unwrap(), (now - then <= 7).then_some(then));
         }
     }
@@ -159,12 +159,12 @@ fn verifying_names_a_record_that_is_missing() {
         (shelf(Shelf::Number), "goal number"),
         (shelf(Shelf::Audit), "the audit log"),
         (keys::user(&user), "the list of users"),
-        (Key::from_slice(b"w"), "wake times"),
+        (Key::from(&b"w"[..]), "wake times"),
     ] {
         let dir = fixture();
         let (store, mut journal, mut batch) = open(dir.path());
         assert_eq!(store.verify().unwrap().users, 1);
-        let mut first = Key::new();
+        let mut first = Key::default();
         let take = |key: &[u8], _: &[u8]| {
             first = key.into();
             Ok(ControlFlow::Break(()))
@@ -181,7 +181,7 @@ fn verifying_names_a_record_that_is_missing() {
 #[test]
 fn a_changed_byte_is_noticed_when_its_record_is_read() {
     let dir = tempfile::tempdir().unwrap();
-    let (path, key) = (dir.path().join(FILE_NAME), Key::from_slice(b"a1"));
+    let (path, key) = (dir.path().join(FILE_NAME), Key::from(&b"a1"[..]));
     let (store, mut journal, mut batch) = open(dir.path());
     batch.put(key.clone(), &"pay 100").unwrap();
     journal.commit(Some(&mut batch.seal())).unwrap();

@@ -1,6 +1,7 @@
 //! All that a single daemon does works across nodes too. One broker is enough for that.
 
 use futures_util::StreamExt;
+use intentd::store::Parcel;
 use intentd::time::{Span, Timestamp};
 use serde_json::{Value, json};
 
@@ -120,9 +121,10 @@ async fn holds(fleet: &Fleet, stream: &str, text: &str) -> bool {
     let bodies: Vec<_> =
         consumer.messages().await.unwrap().take(count).map(|it| it.unwrap().payload.clone()).collect().await;
     let events =
-        |body| intentd::store::Parcel::in_row(u64::MAX, body).into_iter().flat_map(|it| it.letters());
+        |parcel: Parcel| parcel.letters().map(|(_, letter)| parcel.body_of(&letter)).collect::<Vec<_>>();
     let unpacked = bodies.iter().filter(|_| stream.cached_info().config.name == "INTENT_JOURNALS");
-    let unpacked: Vec<_> = unpacked.flat_map(|body| events(body)).map(|(_, letter)| letter.body).collect();
+    let unpacked: Vec<_> =
+        unpacked.flat_map(|body| Parcel::in_row(u64::MAX, body)).flat_map(events).collect();
     bodies.iter().chain(&unpacked).any(|body| body.windows(text.len()).any(|it| it == text.as_bytes()))
 }
 

@@ -42,7 +42,7 @@ async fn assert_gone(rig: &mut Rig) {
     let store = intentd::store::Store::open(&rig.dir.path().join("data"), 1 << 20).unwrap();
     let mut next = 1;
     while let Some(parcel) = store.parcel_from(next).unwrap() {
-        assert!(parcel.letters().all(|(_, letter)| !String::from_utf8_lossy(&letter.body).contains(MARKER)));
+        assert!(parcel.letters().all(|(_, letter)| !String::from_utf8_lossy(letter.body).contains(MARKER)));
         next = parcel.numbers.end;
     }
     drop(store);

@@ -42,9 +42,7 @@ async fn a_large_payment_and_a_personal_message_at_work_are_blocked() {
     assert_eq!(events[1]["data"]["reason_codes"], json!(["financial_transaction_safety"]));
     let steps =
         json!([{"id": 1, "title": "Sum it up"}, {"id": 2, "title": "Send it to the work Slack channel"}]);
-    let plan =
-        evaluate(&rig, "plan", json!({"origin": "user", "title": "Update on the divorce", "steps": steps}))
-            .await;
+    let plan = evaluate(&rig, "plan", json!({"title": "Update on the divorce", "steps": steps})).await;
     assert_eq!(
         [&plan["decision"], &plan["steps"][0]["decision"], &plan["steps"][1]["decision"]],
         ["block", "allow", "block"]

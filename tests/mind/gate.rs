@@ -86,10 +86,7 @@ fn an_amount_counts_however_it_is_written() {
         json!({"id": "r", "target": "skill", "effect": "block", "conditions": {"not": {"amount": {"lte": 10}}}}),
     );
     for (amount, decision) in [(json!(5), "allow"), (json!("some"), "block")] {
-        assert_eq!(
-            evaluate(&mut sim, "skill", json!({"origin": "user", "amount": amount}))["decision"],
-            decision
-        );
+        assert_eq!(evaluate(&mut sim, "skill", json!({"amount": amount}))["decision"], decision);
     }
 }
 

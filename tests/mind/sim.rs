@@ -80,9 +80,8 @@ impl Sim {
 
     fn step<T>(&mut self, work: impl FnOnce(&mut Mind, World<'_>) -> (T, Outcome)) -> T {
         let (now, rules) = (self.now, &self.rules);
-        let (result, mut outcome) = self.batch.read(|rows| {
-            let archive = StoredArchive::new(rows, &self.user);
-            let archive = archive.with_percept_ids(&self.progress, now - span("7d"));
+        let (result, mut outcome) = {
+            let archive = StoredArchive::of_batch(&self.batch, &self.user, &self.progress, now - span("7d"));
             let world = |archive| World {
                 rules,
                 archive,
@@ -95,7 +94,7 @@ impl Sim {
             };
             let result = work(&mut self.mind, world(&archive));
             archive.lend(|_| result).unwrap()
-        });
+        };
         self.batch.save(&self.user, &outcome).unwrap();
         self.asks.extend(Ask::all_in(&self.user, &mut outcome));
         if let Some((source, id)) = &outcome.seen {

@@ -265,7 +265,7 @@ impl World {
         }
         let parcel = outbox.parcel_with(next)?.expect("an unpublished event has left the journal");
         for (event, letter) in parcel.letters().filter(|it| it.0 >= next).take(self.random.usize(1..30)) {
-            let body: Value = serde_json::from_slice(&letter.body)?;
+            let body: Value = serde_json::from_slice(letter.body)?;
             let user = self.ledgers.iter_mut().find(|it| body["userid"] == it.user).unwrap();
             user.saw(&body["userseq"]);
             self.events.push((body, self.time.uptime()));

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::mind::goal::view::Intention;
 use crate::mind::goal::{Horizon, Origin};
@@ -11,7 +12,7 @@ use crate::mind::page::{Items, Page};
 use crate::mind::reading::List;
 use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Text};
-use crate::mind::{Query, Scope};
+use crate::mind::{Query, Scope, warm};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,14 +41,14 @@ impl Query for ListIntentions {
 
     fn answer(self, scope: &Scope<'_>) -> Result<Intentions> {
         scope.lens.rules.limits.texts("tags", &self.tags)?;
-        let mut best: Vec<_> = (scope.lens.state.active().iter())
+        let (lens, scorer) = (scope.lens, scope.lens.scorer());
+        warm::goals(lens.state.active());
+        let mut best: SmallVec<[_; 16]> = (lens.state.active().iter())
             .filter(|goal| goal.fits(self.horizon, self.origin, &self.tags))
-            .map(|goal| (goal.tier(), goal.number, scope.lens.intention(goal)))
+            .map(|goal| (goal, scorer.score(&lens.standing(goal))))
             .collect();
-        best.sort_unstable_by_key(|(tier, number, it)| {
-            (*tier, Reverse(it.arbiter_score.millionths()), *number)
-        });
-        let best = best.iter().map(|(.., intention)| intention);
+        best.sort_unstable_by_key(|(goal, score)| (goal.tier(), Reverse(score.millionths()), goal.number));
+        let best = best.iter().map(|(goal, score)| lens.scored_intention(goal, *score));
         let (intentions, next_cursor) = Page::of(best, self.limit, self.cursor.as_ref(), scope.room)?;
         Ok(Intentions { intentions, next_cursor })
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(super) use self::queues::Queues;
 use self::score::Scorer;
-use self::seating::{Crowding, Seat};
+use self::seating::{Crowding, Seat, Seats};
 use super::Turn;
 use super::event::IntentionVerb;
 use super::goal::{Goal, GoalState, Horizon, Origin, Tie};
@@ -96,11 +96,11 @@ impl Turn<'_> {
     }
 
     /// One round of the contest for slots. Returns the seats if it changed nothing.
-    fn arbitrate(&mut self) -> Option<Vec<Seat>> {
+    fn arbitrate(&mut self) -> Option<Seats> {
         let scorer = self.lens().scorer();
-        let mut incumbents: Vec<Seat> = self.incumbents(&scorer);
+        let mut incumbents = self.incumbents(&scorer);
         incumbents.sort_unstable_by_key(Seat::rank);
-        let mut seating = self.lens().seating(Vec::with_capacity(incumbents.len() + 1));
+        let mut seating = self.lens().seating(Seats::new());
         // A cap may have tightened, or a new link set two intentions against each other.
         let mut ousted: BTreeMap<u64, (Crowding, Option<u64>)> = BTreeMap::new();
         for seat in &incumbents {
@@ -139,12 +139,11 @@ impl Turn<'_> {
 
     /// The waiting goals worth scoring afresh, strongest first: those that just changed, and the
     /// best few of each queue.
-    fn shortlist(&self, scorer: &Scorer<'_>) -> Vec<Seat> {
+    fn shortlist(&self, scorer: &Scorer<'_>) -> Seats {
         let queues = &self.mind.queues;
         let changed = self.changed.iter().filter(|(_, change)| !change.after.is_active());
         let changed = changed.filter_map(|(number, _)| queues.waiting(*number));
-        let mut seats: Vec<Seat> = Vec::with_capacity(16);
-        seats.extend(changed.map(|it| scorer.seat(it)));
+        let mut seats: Seats = changed.map(|it| scorer.seat(it)).collect();
         // A link is held by one end only, so the other does not know of it.
         let is_opposed =
             |goal: &Arc<Goal>| self.mind.index.holders(&goal.id, Tie::ConflictsWith).next().is_some();
@@ -207,7 +206,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn incumbents(&self, scorer: &Scorer<'_>) -> Vec<Seat> {
+    fn incumbents(&self, scorer: &Scorer<'_>) -> Seats {
         self.mind.queues.seated.iter().map(|it| scorer.seat(it)).collect()
     }
 

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
+
 use super::score::{Scorer, Standing};
 use super::{Lane, Tier};
 use crate::mind::Lens;
@@ -20,6 +22,8 @@ pub struct Seat {
     /// Whether to look for conflicts, which few goals have. Of two that conflict, at least one is.
     pub is_exclusive: bool,
 }
+
+pub type Seats = SmallVec<[Seat; 16]>;
 
 impl Seat {
     /// Sorts the strongest first. Of equals, the older goal is the stronger.
@@ -41,7 +45,7 @@ pub enum Crowding {
 }
 
 pub struct Seating<'a> {
-    pub seats: Vec<Seat>,
+    pub seats: Seats,
     pub lens: Lens<'a>,
     /// The cap on secondary goals under the present load.
     pub secondary: usize,
@@ -104,7 +108,7 @@ impl Scorer<'_> {
 }
 
 impl<'a> Lens<'a> {
-    pub(super) fn seating(self, seats: Vec<Seat>) -> Seating<'a> {
+    pub(super) fn seating(self, seats: Seats) -> Seating<'a> {
         Seating {
             seats,
             lens: self,

@@ -311,10 +311,11 @@ impl Goal {
         self.details.life_areas.with(&self.gate.life_areas).with(&self.derived.inherited.life_areas)
     }
 
-    /// Whether it has this tag or life area.
-    pub fn is_labelled(&self, word: &str) -> bool {
-        let areas = [&self.details.life_areas, &self.gate.life_areas, &self.derived.inherited.life_areas];
-        self.details.tags.has(word) || areas.iter().any(|areas| areas.has(word))
+    /// Whether it has any of these tags or life areas.
+    pub fn is_labelled<'a>(&self, words: impl IntoIterator<Item = &'a str> + Clone) -> bool {
+        let Details { tags, life_areas, .. } = &self.details;
+        let all = [tags, life_areas, &self.gate.life_areas, &self.derived.inherited.life_areas];
+        all.iter().any(|labels| !labels.is_empty() && words.clone().into_iter().any(|word| labels.has(word)))
     }
 
     /// Its own deadline or an ancestor's, whichever comes first.

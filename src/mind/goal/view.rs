@@ -231,13 +231,17 @@ impl Lens<'_> {
     }
 
     pub fn intention(&self, goal: &Goal) -> Intention {
+        self.scored_intention(goal, self.score(goal))
+    }
+
+    pub fn scored_intention(&self, goal: &Goal, arbiter_score: Score) -> Intention {
         Intention {
             goal_id: goal.id.clone(),
             user_id: self.state.user.clone(),
             title: goal.title.clone().into(),
             horizon: goal.horizon,
             origin: goal.origin(),
-            arbiter_score: self.score(goal),
+            arbiter_score,
             is_primary_focus: self.is_focus(goal),
             description: goal.details.description.clone(),
             execution_context: goal.details.execution_context.clone(),

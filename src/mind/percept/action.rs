@@ -4,7 +4,7 @@ use super::{Effect, GoalAction, Percept};
 use crate::mind::Turn;
 use crate::mind::goal::{Goal, GoalState, Horizon, Origin};
 use crate::mind::refusal::{Code, Result, quoted};
-use crate::mind::terms::{Id, Text};
+use crate::mind::terms::Id;
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
 use crate::time::Span;
@@ -51,14 +51,13 @@ impl Turn<'_> {
             return Ok(vec![id.clone()]);
         }
         let (field, titles) = match &*percept.candidate_goal_summaries {
-            [] => ("summary_text", std::slice::from_ref(&percept.summary_text)),
+            [] => ("summary_text", &[percept.summary_text.clone().into()][..]),
             candidates => ("candidate_goal_summaries", candidates),
         };
         let window = percept.window(self.lens().zone(), self.world.received)?;
-        let target = |text: &Text| {
-            let title = Title::from(text.clone());
+        let target = |title: &Title| {
             let mut same = self
-                .titled(&title)
+                .titled(title)
                 .filter(|goal| goal.horizon != Horizon::Task || !goal.window.is_disjoint_from(window));
             let problem = match (same.next(), same.next()) {
                 // Saying "done" twice must not tick off next week's chore as well.
@@ -70,14 +69,14 @@ impl Turn<'_> {
                     field,
                     format_args!(
                         "several goals are called {}; say which to {action} with goal_id or time_window",
-                        quoted(text)
+                        quoted(title)
                     ),
                 ),
                 (None, _) => Code::NotFound
-                    .at(field, format_args!("there is no open goal {} to {action}", quoted(text))),
+                    .at(field, format_args!("there is no open goal {} to {action}", quoted(title))),
             };
             // Saying twice that a goal is over is harmless.
-            let closure = self.closure(&title).filter(|_| problem.code == Code::NotFound);
+            let closure = self.closure(title).filter(|_| problem.code == Code::NotFound);
             if let Some(heir) = closure.as_ref().and_then(|it| self.heir(it)) {
                 return Ok(heir.id.clone());
             }

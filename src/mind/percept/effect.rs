@@ -15,7 +15,7 @@ use crate::mind::motivation::Trigger;
 use crate::mind::page::{Items, Page};
 use crate::mind::reading::vocabulary;
 use crate::mind::refusal::{Code, Result};
-use crate::mind::terms::{Actor, Id, Text};
+use crate::mind::terms::{Actor, Id};
 use crate::mind::title::Title;
 use crate::mind::transition::Why;
 use crate::mind::values::Decision;
@@ -122,7 +122,9 @@ impl Turn<'_> {
             },
             action => self.act(action, &percept)?,
         };
-        let is_blocked = |id: &Id| self.open_by_id(id).is_some_and(|it| it.decision() == Decision::Block);
+        let blocks = |goal: &Arc<Goal>| goal.decision() == Decision::Block;
+        let any_blocked = self.changed.values().any(|change| blocks(&change.after));
+        let is_blocked = |id: &Id| any_blocked && self.open_by_id(id).is_some_and(blocks);
         let judged = |(effect, id): &(Effect, Id)| match effect {
             Effect::Created | Effect::Reinforced if is_blocked(id) => Effect::Blocked,
             other => *other,
@@ -145,8 +147,8 @@ impl Turn<'_> {
         if percept.weighed_as() != PerceptType::CuriositySignal {
             return self.wish(percept, details, stimulus).map(Some);
         }
-        let titles = percept.candidate_goal_summaries.iter().chain([&percept.summary_text]);
-        let title = Some(titles.map(|title| &**title).collect::<Vec<_>>().join(" | ").into());
+        let titles = percept.candidate_goal_summaries.iter().map(|title| &**title);
+        let title = Some(titles.chain([&*percept.summary_text]).collect::<Vec<_>>().join(" | ").into());
         let signal = Matter { origin: Some(Origin::Curiosity), title, details, ..Matter::default() };
         let (verdict, life_areas) = self.evaluate(&[Target::CuriositySignal], &signal);
         if verdict.decision == Decision::Block {
@@ -203,7 +205,7 @@ impl Turn<'_> {
         let mut titles = std::mem::take(&mut percept.candidate_goal_summaries.0);
         if titles.is_empty() {
             let named = self.named(&percept);
-            let named = named.map(|goal| Text::from(goal.title.clone()));
+            let named = named.map(|goal| goal.title.clone());
             let asks = percept.is_user_intent() || !percept.candidate_subgoal_summaries.is_empty();
             if !asks {
                 let touched = self.touched(&percept, stimulus.is_alert);
@@ -213,7 +215,7 @@ impl Turn<'_> {
                     return touched.into_iter().map(touch).collect();
                 }
             }
-            let title = named.unwrap_or_else(|| percept.summary_text.clone());
+            let title = named.unwrap_or_else(|| percept.summary_text.clone().into());
             rules.limits.title("summary_text", &title).map_err(|mut refusal| {
                 refusal.message += "; without candidate_goal_summaries it is the goal's title";
                 refusal
@@ -239,16 +241,15 @@ impl Turn<'_> {
         let mut effects = Vec::new();
         let mut first_id = percept.goal_id.clone();
         for title in titles {
-            effects.push(self.form(draft(first_id.take(), title.into()), why.clone())?.into());
+            effects.push(self.form(draft(first_id.take(), title), why.clone())?.into());
         }
         let Some((Effect::Created | Effect::Reinforced, parent)) = effects.first().cloned() else {
             return Ok(effects);
         };
         for title in percept.candidate_subgoal_summaries.iter() {
-            let title = Title::from(title.clone());
             // Asking for a project again does not bring back the steps of it that are over.
-            let over = self.closure(&title).is_some_and(|it| it.parent.as_ref() == Some(&parent));
-            if over || self.require("goal_id", &parent)?.title.says_the_same_as(&title) {
+            let over = self.closure(title).is_some_and(|it| it.parent.as_ref() == Some(&parent));
+            if over || self.require("goal_id", &parent)?.title.says_the_same_as(title) {
                 continue;
             }
             let Details { tags, execution_context, .. } = details.clone();
@@ -258,7 +259,7 @@ impl Turn<'_> {
                 window: Window::default(),
                 recurrence: None,
                 details: Details { tags, execution_context, ..Details::default() },
-                ..draft(None, title)
+                ..draft(None, title.clone())
             };
             effects.push(self.form(step, why.clone())?.into());
         }

@@ -18,6 +18,7 @@ use super::pursuit::recurrence::Repeat;
 use super::reading::{Flag, FromScalar, List, Scalar, Shorthand, read, scalar, vocabulary};
 use super::refusal::{Code, Result};
 use super::terms::{Id, Object, Score, Text};
+use super::title::Title;
 use crate::time::{Moment, Span};
 
 /// The intensity of a percept that states no scores.
@@ -75,10 +76,12 @@ pub struct Percept {
     valence: Option<impression::Valence>,
     /// One goal each.
     #[serde(default)]
-    candidate_goal_summaries: List<Text>,
+    #[schemars(with = "List<Text>")]
+    candidate_goal_summaries: List<Title>,
     /// Tasks under the first goal.
     #[serde(default)]
-    candidate_subgoal_summaries: List<Text>,
+    #[schemars(with = "List<Text>")]
+    candidate_subgoal_summaries: List<Title>,
     candidate_goal_horizon: Option<Horizon>,
     /// Cannot make a goal the user's.
     candidate_origin: Option<Origin>,
@@ -156,6 +159,11 @@ impl Percept {
             percept_id: Id,
         }
         serde_json::from_str(limits.message(body).ok()?).ok().map(|it: OnlyId| it.percept_id)
+    }
+
+    /// The first goal that it names.
+    pub fn title(&self) -> Option<&Title> {
+        self.candidate_goal_summaries.first()
     }
 
     pub fn is_user_intent(&self) -> bool {

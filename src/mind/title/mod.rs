@@ -29,12 +29,15 @@ pub struct Title {
 
 impl From<Text> for Title {
     fn from(text: Text) -> Self {
-        let folded = fold(&text);
-        let words = words(&folded);
-        let essential = lead_in::strip(&words).iter().filter(|word| !word.may_be_article());
-        let key = essential.fold(0, |key, word| xxh3_64_with_seed(word.root().as_bytes(), key));
-        Self { text, key }
+        Self { key: key_of(&text), text }
     }
+}
+
+fn key_of(text: &str) -> u64 {
+    let folded = fold(text);
+    let words = words(&folded);
+    let essential = lead_in::strip(&words).iter().filter(|word| !word.may_be_article());
+    essential.fold(0, |key, word| xxh3_64_with_seed(word.root().as_bytes(), key))
 }
 
 impl From<Title> for Text {

@@ -108,8 +108,8 @@ pub fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-pub fn words<'a>(folded: &'a Folded<'_>) -> Vec<Word<'a>> {
-    let mut words: Vec<Word<'_>> = Vec::with_capacity(12);
+pub fn words<'a>(folded: &'a Folded<'_>) -> SmallVec<[Word<'a>; 16]> {
+    let mut words = SmallVec::<[Word<'_>; 16]>::new();
     for (start, text) in split(&folded.text) {
         let capital = !folded.all_capitals && folded.capitals.binary_search(&start).is_ok();
         words.push(Word { text, is_article: false, is_name: capital && !words.is_empty() });

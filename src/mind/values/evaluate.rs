@@ -42,7 +42,7 @@ pub struct Described {
     title: Option<Text>,
     description: Option<Text>,
     /// The default is the origin that `provenance` names. Failing that, a goal, a plan or a skill has
-    /// that of the goal in `goal_id`, and all else is the agent's.
+    /// that of the goal in `goal_id`, and all else that names a goal is the agent's.
     origin: Option<Provenance>,
     horizon: Option<Horizon>,
     kind: Option<Kind>,
@@ -110,17 +110,15 @@ impl Query for Evaluate {
         let inherited_areas = served.map(|goal| goal.life_areas()).unwrap_or_default();
         // A fact or an explanation is not the user's for being about the user's goal, and nor is a new child.
         let pursued = goal.as_ref().filter(|_| matches!(target, Target::Goal | Target::Plan | Target::Skill));
-        let agent = if target == Target::CuriositySignal { Origin::Curiosity } else { Origin::AgentSelf };
-        let origin = pursued.map_or(agent, |goal| goal.own_origin);
-        let is_for_user = origin == Origin::User && target != Target::Goal && item.origin().is_none();
+        let origin = served.map(|_| pursued.map_or(Origin::AgentSelf, |goal| goal.own_origin));
+        let is_for_user = origin == Some(Origin::User) && target != Target::Goal && item.origin().is_none();
         let context = Context {
             goal: goal.as_ref().map(|goal| (&goal.id, goal.gate.edition)),
             lineage: served.map_or(&[], |goal| &goal.gate.lineage),
             alert: pursued.filter(|goal| goal.is_alert()).map(|_| &inherited_areas),
             stored_as: item.stored_as.filter(|_| target == Target::WorldModelChange),
         };
-        let given =
-            Matter { origin: Some(origin), inherited_areas: inherited_areas.clone(), ..Matter::default() };
+        let given = Matter { origin, inherited_areas: inherited_areas.clone(), ..Matter::default() };
         let whole = item.into_matter(scope, &given)?;
         let targets = match target {
             Target::Goal => gate::targets(whole.origin == Some(Origin::Curiosity)),

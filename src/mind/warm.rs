@@ -1,0 +1,84 @@
+//! Has the processor fetch what is about to be read. It changes nothing but speed.
+//!
+//! Among thousands of minds nearly every pointer leads out of the caches, and a percept follows dozens,
+//! each after the other. Here each step is taken for several minds or goals in a row, so that the waits
+//! overlap.
+
+use std::borrow::Borrow;
+use std::hint::black_box;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Mind;
+use super::goal::Goal;
+use super::title::Title;
+
+/// About as many as a processor fetches at once.
+pub const GROUP: usize = 16;
+
+type Group<T> = SmallVec<[T; GROUP]>;
+
+fn read<'a, T, U>(items: &'a [T], step: impl Fn(&'a T) -> U) {
+    items.iter().for_each(|item| _ = black_box(step(item)));
+}
+
+/// Each mind comes with the title that its percept names.
+pub fn minds<'a>(each: impl Iterator<Item = (&'a Mind, Option<&'a Title>)>) {
+    let (minds, titles): (Group<_>, Group<_>) = each.take(GROUP).unzip();
+    read(&minds, |Mind { state, index, queues, .. }| {
+        (state.head, state.parts.mood.at, index.weight(), queues.seated.len())
+    });
+    read(&minds, |Mind { state, index, .. }| {
+        (
+            index.next_check(),
+            state.goals().last_key_value(),
+            state.active().first().map(Arc::as_ptr),
+            state.parts.mood.strain,
+        )
+    });
+    read(&minds, |mind| read(&mind.queues.seated, |standing| *standing));
+    read(&minds, |mind| mind.queues.each().next().and_then(|mut queue| queue.next().copied()));
+    let numbers: Group<_> =
+        minds.iter().zip(titles).map(|(mind, title)| mind.index.titled_like(title?).next()).collect();
+    let named: Group<_> =
+        minds.iter().zip(numbers).filter_map(|(mind, number)| mind.state.goals().get(&number?)).collect();
+    goals(&named);
+    read(&named, |goal| [&goal.trigger_summary, &goal.reference].map(|text| text.as_ref()?.bytes().next()));
+    read(&named, |goal| goal.details.tags.iter().map(|tag| tag.len()).sum::<usize>());
+}
+
+/// Their records, which span a dozen cache lines, and their titles.
+pub fn goals(goals: &[impl Borrow<Arc<Goal>>]) {
+    read(goals, |goal| {
+        let Goal {
+            id,
+            number,
+            state,
+            details,
+            window,
+            links,
+            clock,
+            signal,
+            stats,
+            last_percept,
+            decided_at,
+            ..
+        } = &**goal.borrow();
+        let lengths =
+            [id.len(), links.len(), details.people.len(), last_percept.as_ref().map_or(0, |it| it.id.len())];
+        (
+            lengths,
+            *number,
+            *state,
+            details.priority,
+            details.hobby_id.is_some(),
+            *window,
+            *clock,
+            *signal,
+            *stats,
+            *decided_at,
+        )
+    });
+    read(goals, |goal| goal.borrow().title.bytes().next());
+}
