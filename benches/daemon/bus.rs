@@ -24,6 +24,16 @@ pub async fn fill(api: &Api, percepts: impl IntoIterator<Item = impl std::borrow
     }
 }
 
+/// Returns once the disk holds them all too, so that writing them is no part of what is timed next.
+pub async fn fill_backlog(api: &Api, percepts: &[Percept]) {
+    fill(api, percepts).await;
+    sync();
+}
+
+pub fn sync() {
+    assert!(std::process::Command::new("sync").status().unwrap().success());
+}
+
 /// Runs `work` on a thread of its own, as another program would.
 pub fn elsewhere<T: Send + 'static>(
     work: impl AsyncFnOnce() -> T + Send + 'static,

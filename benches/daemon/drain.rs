@@ -1,8 +1,8 @@
 //! Draining a backlog, beside the bus ceiling and PostgreSQL.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crate::bus::fill;
+use crate::bus::fill_backlog;
 use crate::postgres::Postgres;
 use crate::relay::{self, Yield};
 use crate::report::{Target, medians, report};
@@ -15,9 +15,13 @@ pub const BACKLOG: usize = 300_000;
 /// Percepts a second, from starting the daemon on a backlog until its last event is stored.
 pub async fn rate(rig: &mut Rig, percepts: &[Percept]) -> f64 {
     rig.stop().await;
-    fill(rig, percepts).await;
+    fill_backlog(rig, percepts).await;
     let start = Instant::now();
     rig.restart().await;
+    // Asking all the time would slow it.
+    while let Some(lag @ 5000..) = rig.status().await.and_then(|status| status["percept_lag"].as_u64()) {
+        tokio::time::sleep(Duration::from_micros(5 * lag)).await;
+    }
     let status = rig.settled().await;
     assert_eq!(status["percepts_processed"], percepts.len());
     percepts.len() as f64 / start.elapsed().as_secs_f64()
@@ -70,6 +74,7 @@ async fn postgres(seed: u64, percepts: &[Percept]) -> [f64; 2] {
     let database = Postgres::start().await;
     database.rate(&Workload::new(seed, USERS).seed_goals(10).collect::<Vec<_>>(), 2, 500).await;
     database.analyse().await;
+    crate::bus::sync();
     let trials = [(2, 1), (4, 1), (8, 1), (16, 1), (32, 1), (1, 500), (2, 500), (4, 500)];
     let mut best = [0.0_f64; 2];
     for ((clients, batch), share) in trials.into_iter().zip(percepts.chunks(percepts.len() / trials.len())) {

@@ -61,5 +61,6 @@ async fn populated(seed: u64, users: usize, goals_each: usize, settings: &[&str]
     let (rig, mut workload) = (Rig::start(settings).await, Workload::new(seed, users));
     bus::fill(&rig, workload.seed_goals(goals_each)).await;
     rig.settled().await;
+    bus::sync();
     (rig, workload)
 }

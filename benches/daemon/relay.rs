@@ -11,7 +11,7 @@ use async_nats::jetstream::{Message, stream};
 use bytes::Bytes;
 use futures_util::StreamExt;
 
-use crate::bus::{Timings, elsewhere, fill, percept_to_event};
+use crate::bus::{Timings, elsewhere, fill_backlog, percept_to_event};
 use crate::support::{Api, Broker};
 use crate::workload::Percept;
 
@@ -81,7 +81,7 @@ impl Relay {
 /// Percepts a second, from a backlog.
 pub async fn ceiling(percepts: &[Percept], each: Yield) -> f64 {
     let broker = broker().await;
-    fill(&Api::connect(&broker.url()).await, percepts).await;
+    fill_backlog(&Api::connect(&broker.url()).await, percepts).await;
     let (body, start) = (Bytes::from(vec![b'x'; each.bytes]), Instant::now());
     let (mut relay, mut messages) = Relay::start(&broker.url(), each).await;
     for left in (0..percepts.len()).rev() {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::mind::terms::UserId;
-use crate::mind::{Mind, State, Update};
+use crate::mind::{Mind, State, Update, warm};
 
 /// Each resident mind as last committed. A view shares its goals with the writer's mind.
 #[derive(Default)]
@@ -23,9 +23,22 @@ impl Views {
     }
 
     /// A view that a query is reading is copied, and any other is changed in place.
-    pub fn absorb(&self, user: &UserId, update: Update) {
-        if let Some(view) = self.0.lock().get_mut(user) {
-            Arc::make_mut(view).absorb(update);
+    pub fn absorb(&self, updates: Vec<(UserId, Update)>) {
+        let mut updates = updates.into_iter();
+        while updates.len() > 0 {
+            let mut views = self.0.lock();
+            warm::copies(
+                updates
+                    .as_slice()
+                    .iter()
+                    .take(warm::GROUP)
+                    .filter_map(|(user, update)| Some((&**views.get(user)?, update))),
+            );
+            for (user, update) in updates.by_ref().take(warm::GROUP) {
+                if let Some(view) = views.get_mut(&user) {
+                    Arc::make_mut(view).absorb(update);
+                }
+            }
         }
     }
 }

@@ -112,7 +112,7 @@ impl Writer {
             METRICS.commit_seconds.observe(start.elapsed().as_secs_f64());
         }
         // Views come first, so that whoever sees an event or a reply finds it in the next query.
-        effects.updates.into_iter().for_each(|(user, update)| self.shared.views.absorb(&user, update));
+        self.shared.views.absorb(effects.updates);
         effects.asks.into_iter().for_each(|ask| _ = self.shared.asks.0.try_send(ask));
         self.shared.in_flight.lock().clear();
         if let Some(events) = batch.map(Sealed::into_events) {

@@ -15,10 +15,10 @@ const DEFAULT_LIMIT: usize = 1000;
 /// How many records one page reads at most, so that a filter gives short pages and not slow ones.
 const READ_PER_PAGE: usize = 20_000;
 
-/// Items that are already encoded, since their size had to be known.
+/// A list that is already encoded, since its size had to be known.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
-pub struct Items<T>(Vec<Box<RawValue>>, #[serde(skip)] PhantomData<T>);
+pub struct Items<T>(Box<RawValue>, #[serde(skip)] PhantomData<T>);
 
 impl<T: JsonSchema> JsonSchema for Items<T> {
     fn schema_name() -> Cow<'static, str> {
@@ -35,11 +35,14 @@ impl<T: JsonSchema> JsonSchema for Items<T> {
 }
 
 pub struct Page<T> {
-    items: Items<T>,
+    /// A list that lacks its closing bracket.
+    json: Vec<u8>,
+    count: usize,
     limit: usize,
     room: usize,
     read: usize,
     next_cursor: Option<String>,
+    of: PhantomData<T>,
 }
 
 impl<T: Serialize> Page<T> {
@@ -47,8 +50,9 @@ impl<T: Serialize> Page<T> {
         if limit == Some(0) {
             return Err(Code::Invalid.at("limit", "must be at least 1"));
         }
-        let items = Items(Vec::new(), PhantomData);
-        Ok(Self { items, limit: limit.unwrap_or(DEFAULT_LIMIT), room, read: 0, next_cursor: None })
+        let (mut json, limit) = (Vec::with_capacity(4096), limit.unwrap_or(DEFAULT_LIMIT));
+        json.push(b'[');
+        Ok(Self { json, count: 0, limit, room, read: 0, next_cursor: None, of: PhantomData })
     }
 
     /// A page of a short list that is held in memory, with its `next_cursor`.
@@ -79,17 +83,17 @@ impl<T: Serialize> Page<T> {
 
     /// Like [`Page::push`], for an item that brings `extra` bytes elsewhere in the reply.
     pub fn push_with(&mut self, position: impl ToString, item: &T, extra: usize) -> ControlFlow<()> {
-        let json = encode(item).filter(|_| self.items.0.len() < self.limit);
-        let size = json.as_ref().map_or(0, |json| json.get().len() + 1 + extra);
+        let before = self.json.len();
+        self.json.extend((self.count > 0).then_some(b','));
+        let is_written = self.count < self.limit && sonic_rs::to_writer(&mut self.json, item).is_ok();
+        let size = self.json.len() - before + extra;
         // The first item always goes in, so that paging always gets somewhere.
-        match json.filter(|_| size <= self.room || self.items.0.is_empty()) {
-            Some(json) => {
-                self.room = self.room.saturating_sub(size);
-                self.items.0.push(json);
-                ControlFlow::Continue(())
-            }
-            None => self.end_at(position),
+        if is_written && (size <= self.room || self.count == 0) {
+            (self.count, self.room) = (self.count + 1, self.room.saturating_sub(size));
+            return ControlFlow::Continue(());
         }
+        self.json.truncate(before);
+        self.end_at(position)
     }
 
     pub fn end_at(&mut self, position: impl ToString) -> ControlFlow<()> {
@@ -102,17 +106,13 @@ impl<T: Serialize> Page<T> {
         self.next_cursor.take().map_or(ControlFlow::Continue(()), |cursor| self.end_at(rewrite(cursor)))
     }
 
-    pub fn finish(self) -> (Items<T>, Option<String>) {
-        (self.items, self.next_cursor)
+    pub fn finish(mut self) -> (Items<T>, Option<String>) {
+        self.json.push(b']');
+        // SAFETY: between the brackets are only whole values as the serializer wrote them, and commas.
+        // Checking that again would take as long as writing it did.
+        let json = unsafe { RawValue::from_string_unchecked(String::from_utf8_unchecked(self.json)) };
+        (Items(json, PhantomData), self.next_cursor)
     }
-}
-
-fn encode(item: &impl Serialize) -> Option<Box<RawValue>> {
-    let mut json = Vec::with_capacity(4096);
-    sonic_rs::to_writer(&mut json, item).ok()?;
-    let json = str::from_utf8(&json).ok()?.into();
-    // SAFETY: it is one JSON value, as a serializer has just written it.
-    Some(unsafe { RawValue::from_string_unchecked(json) })
 }
 
 /// The position that a cursor stands for. No cursor is the start.

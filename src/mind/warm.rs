@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Mind;
 use super::goal::Goal;
 use super::title::Title;
+use super::{Mind, State, Update};
 
 /// About as many as a processor fetches at once.
 pub const GROUP: usize = 16;
@@ -25,7 +25,7 @@ fn read<'a, T, U>(items: &'a [T], step: impl Fn(&'a T) -> U) {
 
 /// Each mind comes with the title that its percept names.
 pub fn minds<'a>(each: impl Iterator<Item = (&'a Mind, Option<&'a Title>)>) {
-    let (minds, titles): (Group<_>, Group<_>) = each.take(GROUP).unzip();
+    let (minds, titles): (Group<_>, Group<_>) = each.unzip();
     read(&minds, |Mind { state, index, queues, .. }| {
         (state.head, state.parts.mood.at, index.weight(), queues.seated.len())
     });
@@ -43,9 +43,24 @@ pub fn minds<'a>(each: impl Iterator<Item = (&'a Mind, Option<&'a Title>)>) {
         minds.iter().zip(titles).map(|(mind, title)| mind.index.titled_like(title?).next()).collect();
     let named: Group<_> =
         minds.iter().zip(numbers).filter_map(|(mind, number)| mind.state.goals().get(&number?)).collect();
-    goals(&named);
-    read(&named, |goal| [&goal.trigger_summary, &goal.reference].map(|text| text.as_ref()?.bytes().next()));
-    read(&named, |goal| goal.details.tags.iter().map(|tag| tag.len()).sum::<usize>());
+    whole_goals(&named);
+}
+
+/// Each copy of a state comes with the update that it is about to absorb.
+pub fn copies<'a>(each: impl Iterator<Item = (&'a State, &'a Update)>) {
+    let each: Group<_> = each.filter_map(|(state, update)| Some((state, update.goals.first()?))).collect();
+    read(&each, |(state, new)| {
+        (state.head, state.active().len(), Arc::strong_count(new), new.number, new.state)
+    });
+    read(&each, |(state, _)| (state.goals().last_key_value(), state.active().first().map(Arc::as_ptr)));
+    whole_goals(&each.iter().filter_map(|(state, new)| state.goals().get(&new.number)).collect::<Group<_>>());
+}
+
+/// With all that copying or dropping one touches.
+fn whole_goals(each: &[&Arc<Goal>]) {
+    goals(each);
+    read(each, |goal| [&goal.trigger_summary, &goal.reference].map(|text| text.as_ref()?.bytes().next()));
+    read(each, |goal| goal.details.tags.iter().map(|tag| tag.len()).sum::<usize>());
 }
 
 /// Their records, which span a dozen cache lines, and their titles.

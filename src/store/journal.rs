@@ -213,17 +213,18 @@ impl Journal {
         transaction.commit().context("cannot write to the store")?;
 
         let table = self.store.db.begin_read()?.open_table(STATE)?.into();
-        let (mut overlay, mut replaced) = (self.store.overlay.write(), 0);
+        let (mut overlay, mut replaced) = (self.store.overlay.write(), Vec::new());
         (overlay.table, overlay.last_row) = (table, self.last);
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
         if let Some((batch, ..)) = entry {
             overlay.sealed = Arc::default();
             for (key, image) in Arc::unwrap_or_clone(std::mem::take(&mut batch.changes)) {
-                replaced += overlay.fresh.insert(key, image).flatten().map_or(0, |old| old.len());
+                replaced.extend(overlay.fresh.insert(key, image).flatten());
             }
         }
         drop(overlay);
         // What was replaced takes no memory and no writing, but a restart still has to read it.
+        let replaced: usize = replaced.into_iter().map(|image| image.len()).sum();
         self.fresh_bytes = (self.fresh_bytes + size).saturating_sub(replaced / 2);
         if self.fresh_bytes >= self.checkpoint_bytes {
             self.start_checkpoint();

@@ -36,14 +36,14 @@ fn regular(word: &str) -> &str {
 
 /// Apostrophes and thousands separators are punctuation.
 fn plain(word: &str) -> Cow<'_, str> {
-    match word.contains(['\'', ',']) {
+    match word.bytes().any(|byte| matches!(byte, b'\'' | b',')) {
         true => word.replace(['\'', ','], "").into(),
         false => word.into(),
     }
 }
 
 pub fn same_spelling(a: &str, b: &str) -> bool {
-    plain(a) == plain(b)
+    a == b || plain(a) == plain(b)
 }
 
 /// A rough root that every form of a word shares. Some different words share one too.

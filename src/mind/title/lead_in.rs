@@ -1,5 +1,7 @@
 //! The words that lead up to a goal without being part of it: "help the user to …".
 
+use std::sync::LazyLock;
+
 use super::words::Word;
 
 /// Each lead-in is a row of slots. A slot lists the words that may fill it, and one that ends in
@@ -20,8 +22,19 @@ const LEAD_INS: &[&[&str]] = &[
 
 const WANTS: &str = "want wants wanted need needs needed wishes intends asks asked requested";
 
+struct Slot {
+    words: Vec<&'static str>,
+    is_optional: bool,
+}
+
+static SLOTS: LazyLock<Vec<Vec<Slot>>> = LazyLock::new(|| {
+    let slot =
+        |text: &&'static str| Slot { words: text.split(' ').collect(), is_optional: text.ends_with('?') };
+    LEAD_INS.iter().map(|slots| slots.iter().map(slot).collect()).collect()
+});
+
 pub fn strip<'w, 't>(mut words: &'w [Word<'t>]) -> &'w [Word<'t>] {
-    while let Some(rest) = LEAD_INS.iter().find_map(|slots| after(slots, words)) {
+    while let Some(rest) = SLOTS.iter().find_map(|slots| after(slots, words)) {
         words = rest;
     }
     match words {
@@ -31,12 +44,12 @@ pub fn strip<'w, 't>(mut words: &'w [Word<'t>]) -> &'w [Word<'t>] {
 }
 
 /// What follows the lead-in, if the words start with it and say more.
-fn after<'w, 't>(slots: &[&str], mut words: &'w [Word<'t>]) -> Option<&'w [Word<'t>]> {
+fn after<'w, 't>(slots: &[Slot], mut words: &'w [Word<'t>]) -> Option<&'w [Word<'t>]> {
     for slot in slots {
         let (first, rest) = words.split_first()?;
-        if slot.as_bytes().split(|byte| *byte == b' ').any(|word| word == first.text.as_bytes()) {
+        if slot.words.contains(&first.text) {
             words = rest;
-        } else if !slot.ends_with('?') {
+        } else if !slot.is_optional {
             return None;
         }
     }

@@ -24,7 +24,7 @@ fn plain_words(folded: &str) -> impl Iterator<Item = &str> {
 
 /// Gives `read` the words of a text, in the form in which phrases are matched.
 pub fn with_words<T>(text: &str, read: impl FnOnce(&[&str]) -> T) -> T {
-    read(&plain_words(&fold(text).text).collect::<SmallVec<[&str; 16]>>())
+    read(&plain_words(&fold(text).text).collect::<SmallVec<[&str; 24]>>())
 }
 
 fn hash(word: &str) -> u64 {

@@ -9,27 +9,31 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::inflection;
 
-/// Text in one Unicode form and without letter case, and where its capitals were.
+/// Text in one Unicode form and without letter case.
 pub struct Folded<'a> {
     pub text: Cow<'a, str>,
-    capitals: SmallVec<[usize; 8]>,
-    all_capitals: bool,
+    original: &'a str,
+    /// Where the capitals were, unless the original is ASCII and shows that itself.
+    capitals: Option<Vec<usize>>,
+}
+
+impl Folded<'_> {
+    fn had_capital(&self, at: usize) -> bool {
+        match &self.capitals {
+            Some(capitals) => capitals.binary_search(&at).is_ok(),
+            None => self.original.as_bytes()[at].is_ascii_uppercase(),
+        }
+    }
 }
 
 pub fn fold(text: &str) -> Folded<'_> {
     if text.is_ascii() {
-        let mut capitals = SmallVec::new();
-        (0..text.len())
-            .filter(|at| text.as_bytes()[*at].is_ascii_uppercase())
-            .for_each(|at| capitals.push(at));
-        return Folded {
-            text: if capitals.is_empty() { text.into() } else { text.to_ascii_lowercase().into() },
-            capitals,
-            all_capitals: !text.bytes().any(|byte| byte.is_ascii_lowercase()),
-        };
+        let has_capitals = text.bytes().any(|byte| byte.is_ascii_uppercase());
+        let folded = if has_capitals { text.to_ascii_lowercase().into() } else { text.into() };
+        return Folded { text: folded, original: text, capitals: None };
     }
     let mut folded = String::with_capacity(text.len());
-    let mut capitals = SmallVec::new();
+    let mut capitals = Vec::new();
     let mut push = |c: char| {
         if c.is_uppercase() {
             capitals.push(folded.len());
@@ -47,7 +51,7 @@ pub fn fold(text: &str) -> Folded<'_> {
     let raised = |c| matches!(c, '²' | '³' | '¹' | '¼'..='¾' | '⁰'..='⁹' | '⅐'..='⅞');
     let marked = text.chars().flat_map(|c| raised(c).then_some('^').into_iter().chain([c]));
     marked.nfkc().for_each(&mut push);
-    Folded { text: folded.into(), capitals, all_capitals: !text.chars().any(char::is_lowercase) }
+    Folded { text: folded.into(), original: text, capitals: Some(capitals) }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -110,8 +114,9 @@ pub fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 pub fn words<'a>(folded: &'a Folded<'_>) -> SmallVec<[Word<'a>; 16]> {
     let mut words = SmallVec::<[Word<'_>; 16]>::new();
+    let all_capitals = !folded.original.contains(char::is_lowercase);
     for (start, text) in split(&folded.text) {
-        let capital = !folded.all_capitals && folded.capitals.binary_search(&start).is_ok();
+        let capital = !all_capitals && folded.had_capital(start);
         words.push(Word { text, is_article: false, is_name: capital && !words.is_empty() });
     }
     let in_title_case = words.iter().skip(1).all(|word| word.is_name || !word.carries_meaning());

@@ -42,7 +42,8 @@ pub struct Described {
     title: Option<Text>,
     description: Option<Text>,
     /// The default is the origin that `provenance` names. Failing that, a goal, a plan or a skill has
-    /// that of the goal in `goal_id`, and all else that names a goal is the agent's.
+    /// that of the goal in `goal_id`, a world-model change or what else names a goal is the agent's, and the
+    /// rest has none.
     origin: Option<Provenance>,
     horizon: Option<Horizon>,
     kind: Option<Kind>,
@@ -110,7 +111,8 @@ impl Query for Evaluate {
         let inherited_areas = served.map(|goal| goal.life_areas()).unwrap_or_default();
         // A fact or an explanation is not the user's for being about the user's goal, and nor is a new child.
         let pursued = goal.as_ref().filter(|_| matches!(target, Target::Goal | Target::Plan | Target::Skill));
-        let origin = served.map(|_| pursued.map_or(Origin::AgentSelf, |goal| goal.own_origin));
+        let is_agents = served.is_some() || target == Target::WorldModelChange;
+        let origin = pursued.map(|goal| goal.own_origin).or(is_agents.then_some(Origin::AgentSelf));
         let is_for_user = origin == Some(Origin::User) && target != Target::Goal && item.origin().is_none();
         let context = Context {
             goal: goal.as_ref().map(|goal| (&goal.id, goal.gate.edition)),
