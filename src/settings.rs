@@ -341,7 +341,7 @@ mod tests {
         let (arbiter, motivation) = (&settings.arbiter, &settings.motivation);
         assert!(arbiter.exclusive_tags[0].has("splurge") && arbiter.exclusive_tags[1].has("solo"));
         assert!(arbiter.priority.floor_for.is_empty());
-        assert!(motivation.restorative == ["naps"] && motivation.social == ["choir"]);
+        assert!(*motivation.restorative == ["naps".into()] && *motivation.social == ["choir".into()]);
         assert!(settings.http.allowed_hosts().eq(["a.example", "b.example"]));
         assert_eq!(settings.nats.password.as_deref(), Some("[1]"));
     }

@@ -24,8 +24,7 @@ pub enum Call {
 /// A query, whatever its type.
 pub struct Question {
     pub quick: bool,
-    source: (fn(Value) -> Result<Question>, Value),
-    pub answer: Box<dyn FnOnce(&Scope<'_>) -> Reply + Send>,
+    pub answer: Box<dyn Fn(&Scope<'_>) -> Reply + Send>,
 }
 
 type Work = dyn FnOnce(&mut Mind, World<'_>, Speaker) -> (Reply, Outcome) + Send;
@@ -60,14 +59,10 @@ pub struct Guards {
 
 impl Question {
     pub(super) fn read<Q: Query>(body: Value) -> Result<Self> {
-        let query: Q = read(body.clone())?;
-        let answer = |scope: &Scope<'_>| Reply::new(query.answer(scope), Some(&scope.lens.state.head));
-        Ok(Self { quick: Q::QUICK, source: (Self::read::<Q>, body), answer: Box::new(answer) })
-    }
-
-    /// The same question once more, since answering one uses it up.
-    pub fn again(&self) -> Result<Self> {
-        (self.source.0)(self.source.1.clone())
+        let query: Q = read(body)?;
+        let answer =
+            move |scope: &Scope<'_>| Reply::new(query.clone().answer(scope), Some(&scope.lens.state.head));
+        Ok(Self { quick: Q::QUICK, answer: Box::new(answer) })
     }
 }
 

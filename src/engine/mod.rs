@@ -7,7 +7,6 @@ mod outbox;
 mod reader;
 mod residents;
 mod resume;
-mod scribe;
 mod writer;
 
 use std::ops::Range;

@@ -35,12 +35,12 @@ impl Engine {
             return Err(question);
         }
         let Some(state) = self.shared.views.get(user).filter(is_ready) else { return Err(question) };
-        let reply = self.ask_live(Lens { state: &state, rules: &rules, now }, question, room);
+        let reply = self.ask_live(Lens { state: &state, rules: &rules, now }, &question, room);
         Ok(reply.and_then(|reply| reply.context("a quick query read the archive")))
     }
 
     /// `None` if a commit changed the mind meanwhile.
-    fn ask_live(&self, lens: Lens<'_>, question: Question, room: usize) -> Result<Option<Reply>> {
+    fn ask_live(&self, lens: Lens<'_>, question: &Question, room: usize) -> Result<Option<Reply>> {
         let answer = |archive: &dyn Archive| (question.answer)(&Scope { lens, archive, room });
         StoredArchive::lend_live(&self.shared.store, &lens.state.user, &lens.state.head, answer)
     }
@@ -58,7 +58,7 @@ impl Engine {
         }
         for view in std::iter::from_fn(|| self.shared.views.get(user)).take(LIVE_TRIES) {
             let lens = Lens { state: &view, rules: &rules, now: self.shared.clock.wall() };
-            if let Some(reply) = self.ask_live(lens, question.again()?, room)? {
+            if let Some(reply) = self.ask_live(lens, &question, room)? {
                 return Ok(reply);
             }
         }

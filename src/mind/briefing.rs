@@ -29,7 +29,7 @@ vocabulary! {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetBriefing {
     /// The `seq` of an earlier reply. Without it there are no `changes`.

@@ -76,7 +76,7 @@ impl Turn<'_> {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListHobbies {
     limit: Option<usize>,

@@ -45,6 +45,12 @@ impl Labels {
         self.marks & mark(label) != 0 && self.iter().any(|own| same_label(own, label))
     }
 
+    /// Whether any of these few is one of the others.
+    #[inline]
+    pub fn meet(&self, others: &Self) -> bool {
+        self.marks & others.marks != 0 && self.iter().any(|label| others.has(label))
+    }
+
     pub fn add(&mut self, label: &Text) {
         if !self.has(label) {
             *self = Self::of(self.iter().chain([label]).cloned().collect());

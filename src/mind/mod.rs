@@ -25,6 +25,7 @@ pub mod rare;
 pub mod reading;
 pub mod refusal;
 pub mod rules;
+mod speaker;
 mod state;
 pub mod terms;
 pub mod title;
@@ -52,9 +53,10 @@ use self::hobby::Hobby;
 use self::index::Index;
 use self::refusal::{Code, Result};
 use self::rules::Rules;
+pub use self::speaker::Speaker;
 pub use self::state::{Head, PartWriter, Parts, State, Update};
 use self::terms::{Actor, Id};
-pub use self::turn::{Speaker, Turn};
+pub use self::turn::Turn;
 use self::values::audit::AuditEntry;
 use crate::time::Timestamp;
 
@@ -169,7 +171,7 @@ pub trait Command: DeserializeOwned + JsonSchema + Send + 'static {
 }
 
 /// A request that changes nothing.
-pub trait Query: DeserializeOwned + JsonSchema + Send + 'static {
+pub trait Query: Clone + DeserializeOwned + JsonSchema + Send + 'static {
     type Reply: Serialize + JsonSchema;
 
     /// It looks only at the intentions, so it takes microseconds and needs no archive.

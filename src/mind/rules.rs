@@ -136,7 +136,7 @@ pub struct Weights {
 #[serde(deny_unknown_fields)]
 pub struct Priorities {
     pub floor: Score,
-    pub floor_for: Vec<String>,
+    pub floor_for: Labels,
     pub horizon: ByHorizon<Score>,
     pub origin: ByOrigin,
     pub tags: BTreeMap<String, Score>,

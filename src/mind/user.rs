@@ -28,7 +28,7 @@ use super::values::profile::Profile;
 use super::values::rule::Rule;
 use super::{Command, Query, Scope, Turn};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Export {
     /// The default is 1,000.

@@ -56,15 +56,21 @@ pub fn copies<'a>(each: impl Iterator<Item = (&'a State, &'a Update)>) {
     whole_goals(&each.iter().filter_map(|(state, new)| state.goals().get(&new.number)).collect::<Group<_>>());
 }
 
+/// For scoring and showing them.
+pub fn intentions(state: &State) {
+    black_box((state.parts.mood.is(&Default::default()), state.active().first().map(Arc::as_ptr)));
+    black_box((state.parts.mood.at, state.parts.mood.strain, state.parts.mood.lifts));
+    goals(state.active());
+}
+
 /// With all that copying or dropping one touches.
 fn whole_goals(each: &[&Arc<Goal>]) {
     goals(each);
     read(each, |goal| [&goal.trigger_summary, &goal.reference].map(|text| text.as_ref()?.bytes().next()));
-    read(each, |goal| goal.details.tags.iter().map(|tag| tag.len()).sum::<usize>());
 }
 
-/// Their records, which span a dozen cache lines, and their titles.
-pub fn goals(goals: &[impl Borrow<Arc<Goal>>]) {
+/// Their records, which span a dozen cache lines, their titles and their labels.
+fn goals(goals: &[impl Borrow<Arc<Goal>>]) {
     read(goals, |goal| {
         let Goal {
             id,
@@ -95,5 +101,13 @@ pub fn goals(goals: &[impl Borrow<Arc<Goal>>]) {
             *decided_at,
         )
     });
-    read(goals, |goal| goal.borrow().title.bytes().next());
+    read(goals, |goal| {
+        let Goal { title, details, gate, .. } = &**goal.borrow();
+        (
+            title.bytes().next(),
+            gate.life_areas.len(),
+            details.tags.first().map(|it| it.len()),
+            details.tags.last().map(|it| it.len()),
+        )
+    });
 }

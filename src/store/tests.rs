@@ -195,3 +195,46 @@ fn a_changed_byte_is_noticed_when_its_record_is_read() {
     let snapshot = Store::at(&path, 1 << 20, 0).unwrap().snapshot();
     assert_eq!(snapshot.rows().get(&key, decode::<String>).unwrap_err().to_string(), DAMAGED);
 }
+
+#[test]
+fn keys_sort_as_their_bytes_do() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut bytes = || {
+        let (shared, more) = (random.usize(..30), random.usize(..20));
+        let tail = std::iter::repeat_with(|| [0, 7, 255][random.usize(..3)]).take(more);
+        std::iter::repeat_n(7, shared).chain(tail).collect::<Vec<u8>>()
+    };
+    for _ in 0..20_000 {
+        let (a, b) = (bytes(), bytes());
+        assert_eq!(Key::from(&a[..]).cmp(&Key::from(&b[..])), a.cmp(&b), "{a:?} {b:?}");
+    }
+}
+
+#[test]
+fn after_a_restart_the_sieve_learns_every_closure_and_id() {
+    use super::keys::{self, Shelf};
+    let dir = tempfile::tempdir().unwrap();
+    let (store, mut journal, mut batch) = open(dir.path());
+    let (mut held, mut absent, bucket) = (Vec::new(), Vec::new(), Timestamp::from_millis(1));
+    for n in 0..300_u64 {
+        let user = UserId::new(&format!("u{n}")).unwrap();
+        let others =
+            [Shelf::OpenGoal, Shelf::ClosedGoal, Shelf::History].map(|it| keys::numbered(&user, it, n));
+        others.into_iter().take(n as usize % 4).for_each(|key| batch.put(key, &()).unwrap());
+        held.extend(
+            (0..n % 30).map(|title| keys::numbered(&user, Shelf::Closures, title * 0x0800_0000_0000_0001)),
+        );
+        held.push(keys::remembered(bucket, &user, ["percept", "chat", "p1"]));
+        absent.extend([keys::numbered(&user, Shelf::Closures, 1), keys::remembered(bucket, &user, [""; 3])]);
+    }
+    held.iter().chain([&keys::progress()]).for_each(|key| batch.put(key.clone(), &()).unwrap());
+    journal.commit(Some(&mut batch.seal())).unwrap();
+    journal.checkpoint_all().unwrap();
+    drop((store, journal, batch));
+    let (_, _, mut batch) = open(dir.path());
+    for _ in 0..30 {
+        assert!(held.iter().all(|key| batch.sieve.may_hold(key)));
+        batch.learn_keys().unwrap();
+    }
+    assert!(!absent.iter().any(|key| batch.sieve.may_hold(key)));
+}

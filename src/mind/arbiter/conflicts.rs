@@ -13,7 +13,7 @@ impl<'a> Lens<'a> {
     /// Whether it could conflict with a goal that it is not linked to.
     pub fn is_exclusive(self, goal: &Goal) -> bool {
         !goal.details.resources.is_empty()
-            || self.exclusive_tags().any(|group| group.iter().any(|tag| goal.details.tags.has(tag)))
+            || self.exclusive_tags().any(|group| group.meet(&goal.details.tags))
     }
 
     /// How two goals conflict, if they do. A step never conflicts with its parent, unless linked so.

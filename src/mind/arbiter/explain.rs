@@ -13,7 +13,7 @@ use crate::mind::refusal::{Result, quoted, shortened};
 use crate::mind::terms::{Id, Score, sparse};
 use crate::mind::{Query, Scope};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExplainGoal {
     goal_id: Id,

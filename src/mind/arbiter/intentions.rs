@@ -14,7 +14,7 @@ use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Text};
 use crate::mind::{Query, Scope, warm};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListIntentions {
     horizon: Option<Horizon>,
@@ -41,20 +41,21 @@ impl Query for ListIntentions {
 
     fn answer(self, scope: &Scope<'_>) -> Result<Intentions> {
         scope.lens.rules.limits.texts("tags", &self.tags)?;
+        warm::intentions(scope.lens.state);
         let (lens, scorer) = (scope.lens, scope.lens.scorer());
-        warm::goals(lens.state.active());
         let mut best: SmallVec<[_; 16]> = (lens.state.active().iter())
             .filter(|goal| goal.fits(self.horizon, self.origin, &self.tags))
             .map(|goal| (goal, scorer.score(&lens.standing(goal))))
+            .map(|(goal, score)| ((goal.tier(), Reverse(score.millionths()), goal.number), goal, score))
             .collect();
-        best.sort_unstable_by_key(|(goal, score)| (goal.tier(), Reverse(score.millionths()), goal.number));
-        let best = best.iter().map(|(goal, score)| lens.scored_intention(goal, *score));
+        best.sort_unstable_by_key(|(rank, ..)| *rank);
+        let best = best.iter().map(|(_, goal, score)| lens.scored_intention(goal, *score));
         let (intentions, next_cursor) = Page::of(best, self.limit, self.cursor.as_ref(), scope.room)?;
         Ok(Intentions { intentions, next_cursor })
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetFocus {}
 

@@ -157,7 +157,11 @@ impl<'a> Lens<'a> {
         goal.details.priority.unwrap_or_else(|| {
             let table = &self.rules.arbiter.priority;
             let tagged = table.tags.iter().filter(|(tag, _)| goal.details.tags.has(tag));
-            let preferred = self.profile().priorities.iter().filter(|(word, _)| goal.is_labelled([&***word]));
+            let preferred = self
+                .profile()
+                .priorities
+                .iter()
+                .filter(|(word, _)| goal.labels().iter().any(|it| it.has(word)));
             let bonuses = tagged.map(|(_, bonus)| bonus).chain(preferred.map(|(_, bonus)| bonus));
             let bonus = bonuses.map(|bonus| bonus.get()).fold(0.0, f64::max);
             let implied = table.horizon.of(goal.horizon).get() + table.origin.of(goal.origin()).get();
@@ -167,7 +171,7 @@ impl<'a> Lens<'a> {
 
     fn floor(&self, goal: &Goal) -> f64 {
         let table = &self.rules.arbiter.priority;
-        let vital = goal.is_labelled(table.floor_for.iter().map(String::as_str));
+        let vital = goal.is_labelled(&table.floor_for);
         if vital || goal.is_alert() { table.floor.get() } else { 0.0 }
     }
 
@@ -176,11 +180,10 @@ impl<'a> Lens<'a> {
     }
 
     fn appeal(&self, goal: &Goal) -> Appeal {
-        let (rules, has) =
-            (&self.rules.motivation, |words: &[String]| goal.is_labelled(words.iter().map(String::as_str)));
+        let rules = &self.rules.motivation;
         Appeal {
-            restores: has(&rules.restorative),
-            is_social: !goal.details.people.is_empty() || has(&rules.social),
+            restores: goal.is_labelled(&rules.restorative),
+            is_social: !goal.details.people.is_empty() || goal.is_labelled(&rules.social),
             is_hobby: Category::Hobby.includes(goal),
         }
     }

@@ -267,7 +267,7 @@ impl Turn<'_> {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetAttention {
     /// The most cycles to return. The default is 20, and `attention.cycles_kept` are kept.

@@ -47,7 +47,7 @@ impl Lens<'_> {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScoreRelevance {
     /// Each has a `text` or an `entity`. An entity is a goal's id, tag, life area, person, resource or hobby,
@@ -58,7 +58,7 @@ pub struct ScoreRelevance {
     edges: Vec<Edge>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with a text or an entity")]
 #[schemars(rename = "RelevanceItem")]
 struct Item {
@@ -66,7 +66,7 @@ struct Item {
     entity: Option<Id>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected an object with from and to, or a list of two ids")]
 #[schemars(rename = "KnowledgeEdge")]
 enum Edge {

@@ -129,7 +129,7 @@ impl Turn<'_> {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListSuggestions {
     limit: Option<usize>,

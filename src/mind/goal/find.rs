@@ -12,7 +12,7 @@ use crate::mind::{Query, Scope};
 
 const MOST_MATCHES: usize = 10;
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FindGoals {
     /// The start of a `goal_id`.

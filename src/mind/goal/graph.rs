@@ -14,7 +14,7 @@ use crate::mind::refusal::Result;
 use crate::mind::terms::{Id, Score, Text};
 use crate::mind::{Query, Scope};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetGraph {
     /// Only this goal and those that links connect it to, by way of open goals.

@@ -14,6 +14,7 @@ mod inheritance;
 mod lifecycle;
 pub mod links;
 pub mod queries;
+mod reinforcement;
 pub mod services;
 pub mod update;
 pub mod view;
@@ -311,11 +312,15 @@ impl Goal {
         self.details.life_areas.with(&self.gate.life_areas).with(&self.derived.inherited.life_areas)
     }
 
-    /// Whether it has any of these tags or life areas.
-    pub fn is_labelled<'a>(&self, words: impl IntoIterator<Item = &'a str> + Clone) -> bool {
+    /// Its tags, and its life areas from each source.
+    pub fn labels(&self) -> [&Labels; 4] {
         let Details { tags, life_areas, .. } = &self.details;
-        let all = [tags, life_areas, &self.gate.life_areas, &self.derived.inherited.life_areas];
-        all.iter().any(|labels| !labels.is_empty() && words.clone().into_iter().any(|word| labels.has(word)))
+        [tags, life_areas, &self.gate.life_areas, &self.derived.inherited.life_areas]
+    }
+
+    /// Whether it has any of these tags or life areas.
+    pub fn is_labelled(&self, words: &Labels) -> bool {
+        self.labels().into_iter().any(|labels| words.meet(labels))
     }
 
     /// Its own deadline or an ancestor's, whichever comes first.

@@ -19,7 +19,7 @@ use crate::mind::title::searchable;
 use crate::mind::turn::no_such_goal;
 use crate::mind::{Query, Scope};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetGoal {
     goal_id: Id,
@@ -116,7 +116,7 @@ impl Goal {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListGoals {
     /// The default is `open`.

@@ -15,7 +15,7 @@ use crate::mind::terms::{Score, Text};
 use crate::mind::values::audit::{AuditEntry, AuditKind};
 use crate::mind::{Command, Lens, Query, Scope, Turn};
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetState {}
 

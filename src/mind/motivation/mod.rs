@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use self::urges::Axis;
+use super::labels::Labels;
 use super::reading::vocabulary;
 use super::terms::Score;
 use crate::time::Span;
@@ -140,8 +141,8 @@ pub struct MotivationRules {
     affect_half_life: Span,
     distress_half_life: Span,
     announce_above: Score,
-    pub restorative: Vec<String>,
-    pub social: Vec<String>,
+    pub restorative: Labels,
+    pub social: Labels,
     baselines: Mix<Baseline>,
     pub rules: BTreeMap<Trigger, Reaction>,
     pub axes: BTreeMap<Axis, Mix>,

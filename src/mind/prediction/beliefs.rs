@@ -246,7 +246,7 @@ impl Command for AddEvidence {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListBeliefs {
     limit: Option<usize>,
@@ -270,7 +270,7 @@ impl Query for ListBeliefs {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetBelief {
     belief_id: Id,

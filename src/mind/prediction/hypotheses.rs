@@ -134,7 +134,7 @@ impl Command for RemoveHypothesis {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListHypotheses {}
 

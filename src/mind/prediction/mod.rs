@@ -268,7 +268,7 @@ impl Command for CreatePrediction {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListPredictions {
     /// The default is all.

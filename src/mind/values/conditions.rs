@@ -161,7 +161,7 @@ impl Conditions {
             self.any.iter().map(|any| any.iter().map(|part| part.truth(item)).fold(Truth::No, Ord::max));
         let not =
             self.not.iter().map(|part| [Truth::Yes, Truth::Unknown, Truth::No][part.truth(item) as usize]);
-        for part in all.chain(attributes).chain(any).chain(not) {
+        for part in not.chain(all).chain(attributes).chain(any) {
             truth = truth.min(part);
             if truth == Truth::No {
                 break;

@@ -311,7 +311,7 @@ impl Turn<'_> {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListConsents {
     limit: Option<usize>,

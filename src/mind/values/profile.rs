@@ -135,7 +135,7 @@ pub struct ProfileReply {
     profile: Profile,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetProfile {}
 

@@ -214,7 +214,7 @@ vocabulary! {
     }
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListRules {
     layer: Option<Layer>,
