@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerError, jetstream};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, jetstream};
 use percent_encoding::percent_decode_str;
 use tokio::sync::{broadcast, watch};
 use url::Url;
 
+use super::permissions::Denial;
 use super::{Fatal, Retry};
 use crate::api::Subjects;
-use crate::mind::refusal::{Code, Refusal};
 use crate::settings::Nats;
 
 /// The client gives a link up after two unanswered pings.
@@ -20,10 +20,7 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 /// What a reply needs besides its lists.
 const REPLY_OVERHEAD: usize = 4096;
 
-/// How long the broker is given to refuse an inbox, if nobody answers sooner.
-const PROBE_WAIT: Duration = Duration::from_secs(1);
-
-const INBOX: &str = "_INBOX";
+pub(super) const INBOX: &str = "_INBOX";
 
 /// One connection, which mends itself for ever.
 #[derive(Clone)]
@@ -32,31 +29,9 @@ pub struct Link {
     pub jetstream: jetstream::Context,
     pub subjects: Subjects,
     losses: watch::Receiver<()>,
-    denials: broadcast::Sender<Denial>,
+    pub(super) denials: broadcast::Sender<Denial>,
     /// The subscription for replies, if the broker has refused it since the connection was last made.
-    deaf: watch::Receiver<Option<Denial>>,
-}
-
-/// Something that the broker's permissions forbid. It comes as news of its own, and no call fails by it.
-#[derive(Clone)]
-struct Denial {
-    verb: &'static str,
-    subject: String,
-}
-
-impl Denial {
-    fn read(error: &ServerError) -> Option<Self> {
-        let ServerError::Other(text) = error else { return None };
-        let (act, rest) = text.strip_prefix("Permissions Violation for ")?.split_once(" \"")?;
-        let verb = if act.starts_with("Subscription") { "subscribe" } else { "publish" };
-        Some(Self { verb, subject: rest.split('"').next()?.into() })
-    }
-
-    fn refusal(&self, more: &str) -> Refusal {
-        let Self { verb, subject } = self;
-        Code::Forbidden
-            .because(format!("the broker does not let these credentials {verb} to {subject}{more}"))
-    }
+    pub(super) deaf: watch::Receiver<Option<Denial>>,
 }
 
 impl Link {
@@ -125,64 +100,6 @@ impl Link {
         Ok(Self { client, jetstream, subjects: settings.prefix.clone(), losses, denials, deaf })
     }
 
-    /// Connects, and finds out whether replies can arrive before anything depends on one. A user who is
-    /// refused the usual inbox gets `_INBOX_<user>`, as in `deploy/nats.conf`, unless the settings name one.
-    pub async fn for_requests(settings: &Nats, name: &str) -> Result<Self> {
-        let link = Self::connect(settings, name).await?.probed().await;
-        // A token is a secret, and stays out of subjects.
-        let user = login(settings, &urls(settings)?).filter(|(_, password)| password.is_some());
-        let own = user.map(|(user, _)| format!("{INBOX}_{user}"));
-        let inbox_prefix = own.filter(|it| settings.inbox_prefix.is_none() && settings.is_inbox_prefix(it));
-        if link.deaf.borrow().is_none() || inbox_prefix.is_none() {
-            return Ok(link);
-        }
-        Ok(Self::connect(&Nats { inbox_prefix, ..settings.clone() }, name).await?.probed().await)
-    }
-
-    /// The client subscribes to its inbox with its first request, so this makes one that does nothing.
-    /// Whatever comes of it comes after the broker's word on the subscription.
-    async fn probed(self) -> Self {
-        if self.client.server_info().auth_required {
-            let subject = self.subjects.of("query", "ping");
-            let probe = self.answered(&subject, self.client.request(subject.clone(), "".into()));
-            _ = tokio::time::timeout(PROBE_WAIT, probe).await;
-        }
-        self
-    }
-
-    /// Does `work`, unless the broker forbids a subject that begins with `start` meanwhile.
-    pub async fn permitted<T>(&self, start: &str, work: impl Future<Output = T>) -> Result<T, Refusal> {
-        let mut denials = self.denials.subscribe();
-        let denied = async {
-            loop {
-                match denials.recv().await {
-                    Ok(denial) if denial.subject.starts_with(start) => return denial.refusal(""),
-                    _ => {}
-                }
-            }
-        };
-        tokio::select! {
-            done = work => Ok(done),
-            refusal = denied => Err(refusal),
-        }
-    }
-
-    /// The same for `work` that needs replies. It is not begun if they are known to be forbidden.
-    pub async fn answered<T>(&self, start: &str, work: impl Future<Output = T>) -> Result<T, Refusal> {
-        const REMEDY: &str = "pass an --inbox-prefix that they may use";
-        let mut deaf = self.deaf.clone();
-        if let Some(denial) = &*deaf.borrow() {
-            return Err(denial.refusal(&format!(" for replies, so nothing was sent: {REMEDY}")));
-        }
-        let deafened = async { deaf.wait_for(Option::is_some).await.ok()?.clone() };
-        tokio::select! {
-            done = self.permitted(start, work) => done,
-            Some(denial) = deafened => {
-                Err(denial.refusal(&format!(" for replies, though the request may have taken effect: {REMEDY}")))
-            }
-        }
-    }
-
     /// Waits for the broker for as long as it takes.
     pub async fn wait_for(settings: &Nats, name: &str) -> Result<Self> {
         let mut retry = Retry::new("waiting for the broker");
@@ -210,7 +127,7 @@ impl Link {
     }
 }
 
-fn urls(settings: &Nats) -> Result<Vec<Url>> {
+pub(super) fn urls(settings: &Nats) -> Result<Vec<Url>> {
     let local = format!("127.0.0.1:{}", settings.local_port);
     let listed = settings.url.as_deref().unwrap_or(&local).split(',').map(str::trim);
     let parse = |url: &str| match url.contains("://") {
@@ -234,7 +151,7 @@ pub fn redacted_url(settings: &Nats) -> String {
 }
 
 /// The user and the password, from a URL or else from the settings.
-fn login(settings: &Nats, urls: &[Url]) -> Option<(String, Option<String>)> {
+pub(super) fn login(settings: &Nats, urls: &[Url]) -> Option<(String, Option<String>)> {
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     match urls.iter().find(|url| !url.username().is_empty()) {
         Some(url) => Some((decoded(url.username()), url.password().map(decoded))),

@@ -9,6 +9,7 @@ pub mod gauges;
 pub mod intake;
 pub mod janitor;
 pub mod local;
+mod permissions;
 pub mod publisher;
 mod rejected;
 pub mod retention;

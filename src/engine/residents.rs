@@ -27,13 +27,8 @@ impl Views {
         let mut updates = updates.into_iter();
         while updates.len() > 0 {
             let mut views = self.0.lock();
-            warm::copies(
-                updates
-                    .as_slice()
-                    .iter()
-                    .take(warm::GROUP)
-                    .filter_map(|(user, update)| Some((&**views.get(user)?, update))),
-            );
+            let next = updates.as_slice().iter().take(warm::GROUP);
+            warm::copies(next.filter_map(|(user, update)| Some((&**views.get(user)?, update))));
             for (user, update) in updates.by_ref().take(warm::GROUP) {
                 if let Some(view) = views.get_mut(&user) {
                     Arc::make_mut(view).absorb(update);

@@ -10,8 +10,7 @@ use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::{Position, Shared};
-use crate::api::Ask;
-use crate::api::Reply;
+use crate::api::{Ask, Reply};
 use crate::metrics::METRICS;
 use crate::mind::Update;
 use crate::mind::terms::UserId;

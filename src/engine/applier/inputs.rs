@@ -19,7 +19,7 @@ impl Applier {
         self.progress.percepts += delivery.arrivals.len() as u64;
         let mut arrivals = delivery.arrivals.into_iter();
         while let Some((mut arrival, nanos)) = arrivals.next() {
-            if arrivals.len() % warm::GROUP == 0 {
+            if arrivals.len().is_multiple_of(warm::GROUP) {
                 let next = arrivals.as_slice().iter().take(warm::GROUP);
                 warm::minds(next.filter_map(|(it, _)| Some((self.residents.get(&it.user)?, it.title()))));
             }
