@@ -11,14 +11,15 @@ use crate::report::{Target, report};
 use crate::workload::{Percept, Workload};
 use crate::{USERS, populated, relay};
 
-/// The daemon's timings and the relay's, for the same percepts.
+/// The daemon's timings and the relay's, for the same percepts on the same broker.
 async fn both(seed: u64, rate: u32, seconds: u32) -> [Timings; 2] {
-    let (rig, mut workload) = populated(seed, USERS, 10, &[]).await;
+    let (mut rig, mut workload) = populated(seed, USERS, 10, &[]).await;
     let (percepts, before) = (workload.take((rate * seconds) as usize), last_event(&rig).await);
     let ours = percept_to_event(&rig.broker.url(), percepts.clone(), rate).await;
     let each = yield_of(&rig, percepts.len(), before).await;
-    drop(rig);
-    [ours, relay::floor(percepts, rate, each).await]
+    rig.stop().await;
+    bus::sync();
+    [ours, relay::floor(&rig, percepts, rate, each).await]
 }
 
 /// Both runs span a checkpoint: the first by its length, and the second by its bytes.

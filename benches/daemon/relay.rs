@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
-use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::Message;
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::context::PublishAckFuture;
-use async_nats::jetstream::{Message, stream};
 use bytes::Bytes;
 use futures_util::StreamExt;
 
 use crate::bus::{Timings, elsewhere, fill_backlog, percept_to_event};
-use crate::support::{Api, Broker};
+use crate::support::{Api, Rig};
 use crate::workload::Percept;
 
 /// How many events a percept makes, and how many bytes each has.
@@ -30,23 +30,16 @@ struct Relay {
     runs: VecDeque<PublishAckFuture>,
 }
 
-/// A broker with the two streams.
-async fn broker() -> Broker {
-    let broker = Broker::start().await;
-    let api = Api::connect(&broker.url()).await;
-    for (name, subject) in [("IN", "intent.percept.>"), ("OUT", "intent.event.>")] {
-        let config =
-            stream::Config { name: name.into(), subjects: vec![subject.into()], ..Default::default() };
-        api.jetstream.create_stream(config).await.unwrap();
-    }
-    broker
-}
-
 impl Relay {
-    async fn start(url: &str, each: Yield) -> (Self, pull::Stream) {
+    async fn start(url: &str, each: Yield, deliver_policy: DeliverPolicy) -> (Self, pull::Stream) {
         let (input, output) = (Api::connect(url).await, Api::connect(url).await);
-        let config = pull::Config { ack_policy: AckPolicy::None, memory_storage: true, ..Default::default() };
-        let consumer = input.stream("IN").await.create_consumer(config).await.unwrap();
+        let config = pull::Config {
+            deliver_policy,
+            ack_policy: AckPolicy::None,
+            memory_storage: true,
+            ..Default::default()
+        };
+        let consumer = input.stream("INTENT_PERCEPTS").await.create_consumer(config).await.unwrap();
         let messages = consumer.stream().max_messages_per_batch(2048).messages().await.unwrap();
         (Self { output, each, taken: 0, sent: 0, runs: VecDeque::new() }, messages)
     }
@@ -78,12 +71,13 @@ impl Relay {
     }
 }
 
-/// Percepts a second, from a backlog.
+/// Percepts a second, from a backlog, on streams as the daemon makes them.
 pub async fn ceiling(percepts: &[Percept], each: Yield) -> f64 {
-    let broker = broker().await;
-    fill_backlog(&Api::connect(&broker.url()).await, percepts).await;
+    let mut rig = Rig::start(&[]).await;
+    rig.stop().await;
+    fill_backlog(&rig, percepts).await;
     let (body, start) = (Bytes::from(vec![b'x'; each.bytes]), Instant::now());
-    let (mut relay, mut messages) = Relay::start(&broker.url(), each).await;
+    let (mut relay, mut messages) = Relay::start(&rig.broker.url(), each, DeliverPolicy::All).await;
     for left in (0..percepts.len()).rev() {
         relay.pass_on(&messages.next().await.unwrap().unwrap(), &body, left == 0).await;
     }
@@ -91,12 +85,12 @@ pub async fn ceiling(percepts: &[Percept], each: Yield) -> f64 {
 }
 
 /// From percept to event at a steady rate, with one write and one sync for whatever has arrived.
-pub async fn floor(percepts: Vec<Percept>, rate: u32, each: Yield) -> Timings {
-    let (broker, mut left) = (broker().await, percepts.len());
-    let (url, file) = (broker.url(), tempfile::tempfile().unwrap());
+/// The daemon must have stopped.
+pub async fn floor(rig: &Rig, percepts: Vec<Percept>, rate: u32, each: Yield) -> Timings {
+    let (url, file, mut left) = (rig.broker.url(), tempfile::tempfile().unwrap(), percepts.len());
     let (ready, is_ready) = tokio::sync::oneshot::channel();
     let relay = elsewhere(async move || {
-        let (mut relay, messages) = Relay::start(&url, each).await;
+        let (mut relay, messages) = Relay::start(&url, each, DeliverPolicy::New).await;
         let mut chunks = messages.map(Result::unwrap).ready_chunks(2048);
         ready.send(()).unwrap();
         while left > 0 {
@@ -114,7 +108,7 @@ pub async fn floor(percepts: Vec<Percept>, rate: u32, each: Yield) -> Timings {
         }
     });
     is_ready.await.unwrap();
-    let timings = percept_to_event(&broker.url(), percepts, rate).await;
+    let timings = percept_to_event(&rig.broker.url(), percepts, rate).await;
     relay.join().unwrap();
     timings
 }
