@@ -39,7 +39,7 @@ lint: $(VENV) node_modules/.package-lock.json
 	npm run --silent lint
 	.venv/bin/shellcheck .ci/run scripts/*
 
-# ARGS choose among the parts: drain latency consolidation queries policy operations interfaces large million disk cluster plot.
+# ARGS choose among the parts: drain latency consolidation queries policy operations interfaces large cluster plot million disk.
 bench: broker
 	scripts/install postgresql
 	scripts/nats-2.10

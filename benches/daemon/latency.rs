@@ -39,8 +39,8 @@ pub async fn run(seed: u64) {
 /// Draws latency against load.
 pub async fn plot(seed: u64) {
     let mut runs = Vec::new();
-    for rate in [1000, 5000, 10_000, 15_000, 20_000, 25_000] {
-        let timings = both(seed, rate, 20).await;
+    for rate in [1000, 5000, 10_000, 15_000, 20_000] {
+        let timings = both(seed, rate, 12).await;
         let [ours, floor] = timings.each_ref().map(|it| [0.5, 0.99].map(|share| it.quantile(share)));
         println!("  {rate}/s: p50 and p99 of {ours:.1?} ms, where the relay has {floor:.1?}");
         runs.push((f64::from(rate), [ours, floor]));
@@ -50,7 +50,7 @@ pub async fn plot(seed: u64) {
     area.fill(&WHITE).unwrap();
     let mut chart = ChartBuilder::on(&area);
     chart.margin(16).x_label_area_size(44).y_label_area_size(56);
-    let mut chart = chart.build_cartesian_2d(0.0..26_000.0, (0.1..1000.0).log_scale()).unwrap();
+    let mut chart = chart.build_cartesian_2d(0.0..21_000.0, (0.1..1000.0).log_scale()).unwrap();
     let (font, plain) = (("sans-serif", 15), |value: &f64| value.to_string());
     let mut mesh = chart.configure_mesh();
     mesh.x_desc("percepts a second").y_desc("percept to event, ms").label_style(font).max_light_lines(0);

@@ -26,9 +26,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const USERS: usize = 10_000;
 
-/// The parts that run when none is named. `plot` and `soak` are the others.
+/// The parts that run when none is named. `soak` is the other.
 const USUAL: &str =
-    "drain latency consolidation queries policy operations large million disk interfaces cluster";
+    "drain latency consolidation queries policy operations interfaces large cluster plot million disk";
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -51,7 +51,7 @@ async fn main() {
             "cluster" => cluster::run(seed).await,
             "plot" => latency::plot(seed).await,
             "soak" => soak::run(seed).await,
-            _ => panic!("there is no part {part}: the parts are {USUAL} plot soak"),
+            _ => panic!("there is no part {part}: the parts are {USUAL} soak"),
         }
     }
     report::sum_up();
