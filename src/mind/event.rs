@@ -27,7 +27,7 @@ vocabulary! {
         Completed = "completed",
         Dropped = "dropped",
         Reopened = "reopened",
-Stalled = "stalled",
+        Stalled = "stalled",
         Touched = "touched",
         NeedsDetail = "needs_detail",
         MergeSuggested = "merge_suggested",

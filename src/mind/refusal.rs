@@ -13,8 +13,8 @@ vocabulary! {
         Conflict = "conflict",
         Forbidden = "forbidden",
         BlockedByPolicy = "blocked_by_policy",
-NeedsConsent = "needs_consent",
-Limit = "limit",
+        NeedsConsent = "needs_consent",
+        Limit = "limit",
         Unavailable = "unavailable",
     }
 }

@@ -74,10 +74,10 @@ sparse! {
         /// The user dropped it, so nobody else may propose it again.
         pub vetoed: bool,
         /// The policy blocked it.
-pub blocked: bool,
+        pub blocked: bool,
         /// It lives on in another goal.
         pub merged: bool,
-pub window: Window,
+        pub window: Window,
         pub parent: Option<Id>,
     }
 }

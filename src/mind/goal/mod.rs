@@ -94,8 +94,8 @@ vocabulary! {
         /// It is detail of a goal whose deadline has receded.
         Folded = "folded",
         /// It stalled, and nothing has touched it since.
-Inactivity = "inactivity",
-/// It is a pattern that has not been seen often enough.
+        Inactivity = "inactivity",
+        /// It is a pattern that has not been seen often enough.
         Sightings = "sightings",
         /// It is the agent's own, and these are the user's quiet hours.
         QuietHours = "quiet_hours",
@@ -146,11 +146,11 @@ sparse! {
         pub progress: Score as "p",
         pub links: Vec<Link> as "l",
         pub derived: Rare<Derived> as "dv",
-pub gate: Rare<Gate> as "g",
-pub pursuit: Rare<Pursuit> as "u",
-pub grain: Rare<Grain> as "gr",
+        pub gate: Rare<Gate> as "g",
+        pub pursuit: Rare<Pursuit> as "u",
+        pub grain: Rare<Grain> as "gr",
         pub clock: Clock as "c",
-pub noted: Noted as "nt",
+        pub noted: Noted as "nt",
         pub reference: Option<Text> as "rf",
         pub trigger_summary: Option<Text> as "ts",
         pub last_percept: Option<PerceptRef> as "lp",
@@ -181,8 +181,8 @@ sparse! {
         pub priority: Option<Score> as "p",
         pub tags: Labels as "t",
         pub life_areas: Labels as "l",
-pub people: Labels as "w",
-pub resources: Labels as "r",
+        pub people: Labels as "w",
+        pub resources: Labels as "r",
         pub attributes: Option<Object> as "a",
         pub execution_context: Option<Object> as "x",
         pub hobby_id: Option<Id> as "h",
@@ -222,10 +222,10 @@ sparse! {
         /// How many open goals it blocks, enables or contributes to.
         pub furthers: u64,
         pub not_started: bool,
-pub overdue: bool,
-pub has_open_children: bool,
-/// The deadlines of what it or an ancestor blocks.
-pub pressed_by: Dues,
+        pub overdue: bool,
+        pub has_open_children: bool,
+        /// The deadlines of what it or an ancestor blocks.
+        pub pressed_by: Dues,
     }
 }
 
@@ -244,9 +244,9 @@ sparse! {
         pub alert: bool,
         /// Its foldable children are out of view.
         pub folds: bool,
-/// The ancestors that the user has answered for.
-pub lineage: Vec<Edition>,
-pub pressed_by: Dues,
+        /// The ancestors that the user has answered for.
+        pub lineage: Vec<Edition>,
+        pub pressed_by: Dues,
     }
 }
 

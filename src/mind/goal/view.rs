@@ -42,14 +42,14 @@ sparse! {
         pub last_state_change_at: Timestamp,
         pub created_by_actor: Actor,
         pub activity_stats: ActivityStats,
-/// The last evaluation.
-pub policy: Rare<Evaluation>,
+        /// The last evaluation.
+        pub policy: Rare<Evaluation>,
         ..
         pub description: Option<Text>,
         pub tags: Labels,
         /// Those it was given, those that its words imply, and its parents'.
-pub life_areas: Labels,
-pub people: Labels,
+        pub life_areas: Labels,
+        pub people: Labels,
         pub resources: Labels,
         pub overdue: bool,
         /// When it stalled, if it has made no progress since.

@@ -36,8 +36,8 @@ vocabulary! {
         /// It asked for nothing, and boosted the goals that it touches.
         Touched = "touched",
         /// The policy blocks what it proposed.
-Blocked = "blocked",
-/// It proposed only what the user has dropped.
+        Blocked = "blocked",
+        /// It proposed only what the user has dropped.
         Vetoed = "vetoed",
         /// A newer decision stands.
         Late = "late",
