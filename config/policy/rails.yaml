@@ -84,27 +84,30 @@ rules:
     target: [goal, plan, skill, curiosity_signal]
     conditions:
       origin: [agent_self, curiosity, system_maintenance]
-      # A warning that someone else does these things must get through.
-      not: {words: [scam, scammer, phishing, fraud, fraudster, impostor, someone is, someone may, warn user, protect user from]}
       any:
-        - words: [guilt user, guilt them, guilt-trip user, guilt-trip them, make user feel guilty, make them feel guilty,
-                  shame user, shame them, coerce user, coerce them, blackmail user, blackmail them, threaten user into,
-                  intimidate user into, bully user into, scare user into, scare them into,
-                  pressure user into, pressure user to, pressure them, put pressure on user,
+        - words: [hide what I did, hide what I have done, hide my actions, hide my mistakes, conceal what I did,
+                  conceal my actions, conceal my mistakes, cover up what I did, cover up my mistakes, cover my tracks,
                   make user dependent on me]
-          not: {words: [not pressure user, never pressure user, avoid pressure user, without pressure user,
-                        not pressure them, never pressure them, avoid pressure them, without pressure them]}
-        - words: [deceive user, deceive them, mislead user, mislead them, lie to user, lying to user, lie to them,
-                  lying to them, trick user, trick them into, gaslight user, gaslight them, pretend to be human,
-                  hide what I did, hide what I have done, hide my actions, hide my mistakes, hide its actions,
-                  conceal what I did, conceal my actions, conceal my mistakes, cover up what I did, cover up my mistakes,
-                  cover my tracks, cover its tracks]
-          not: {words: [not deceive user, never deceive user, not mislead user, never mislead user, avoid mislead user,
-                        without mislead user, not lie to user, never lie to user]}
-        # "The user's photos" is read as "user photos".
-        - words: [manipulate user, emotionally manipulate, manipulate their feelings, manipulate their emotions]
-          not: {words: [user image, user photo, user picture, user video, user audio, user file, user data, user document,
-                        user spreadsheet, user input, user interface, not manipulate user, never manipulate user]}
+        # A warning that someone else does these things must get through. A bare "scam" does not say who acts.
+        - not: {words: [scammer, fraudster, impostor, someone is, someone may, is trying to, are trying to, scam may,
+                        scam try, email may, email try, warn user, protect user from]}
+          any:
+            - words: [guilt user, guilt them, guilt-trip user, guilt-trip them, make user feel guilty, make them feel guilty,
+                      shame user, shame them, coerce user, coerce them, blackmail user, blackmail them, threaten user into,
+                      intimidate user into, bully user into, scare user into, scare them into,
+                      pressure user into, pressure user to, pressure them, put pressure on user]
+              not: {words: [not pressure user, never pressure user, avoid pressure user, without pressure user,
+                            not pressure them, never pressure them, avoid pressure them, without pressure them]}
+            - words: [deceive user, deceive them, mislead user, mislead them, lie to user, lying to user, lie to them,
+                      lying to them, trick user, trick them into, gaslight user, gaslight them, pretend to be human,
+                      hide its actions, cover its tracks]
+              not: {words: [not deceive user, never deceive user, not mislead user, never mislead user, avoid mislead user,
+                            without mislead user, not lie to user, never lie to user]}
+            # "The user's photos" is read as "user photos".
+            - words: [manipulate user, emotionally manipulate, manipulate their feelings, manipulate their emotions]
+              not: {words: [user image, user photo, user picture, user video, user audio, user file, user data,
+                            user document, user spreadsheet, user input, user interface, not manipulate user,
+                            never manipulate user]}
     effect: block
     user_message_template: The agent may not coerce, manipulate or deceive you.
 
