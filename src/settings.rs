@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use config::{Config, Environment, File, FileFormat, Source};
 use serde::Deserialize;
 
-use crate::api::Subjects;
+use crate::api::{Subjects, is_literal_subject};
 use crate::mind::attention::AttentionRules;
 use crate::mind::consolidation::ConsolidationRules;
 use crate::mind::limits::Limits;
@@ -252,8 +252,7 @@ impl Settings {
 impl Nats {
     /// Whether the broker would take replies under this, and the daemon send them.
     pub fn is_inbox_prefix(&self, prefix: &str) -> bool {
-        let is_wrong = |c: char| c.is_whitespace() || c.is_control() || matches!(c, '*' | '>');
-        self.prefix.is_inbox(prefix) && !prefix.contains(is_wrong) && !prefix.split('.').any(str::is_empty)
+        self.prefix.is_inbox(prefix) && is_literal_subject(prefix)
     }
 }
 

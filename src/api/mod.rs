@@ -20,7 +20,7 @@ use self::admin::Admin;
 pub use self::advice::Ask;
 pub use self::reply::Reply;
 pub use self::request::{Call, Order, Question, Request, same_user};
-pub use self::subjects::Subjects;
+pub use self::subjects::{Subjects, is_literal_subject};
 use crate::mind::arbiter::explain::ExplainGoal;
 use crate::mind::arbiter::intentions::{GetFocus, ListIntentions};
 use crate::mind::attention::GetAttention;

@@ -62,3 +62,9 @@ impl Default for Subjects {
         Self("intent".into())
     }
 }
+
+/// Whether this is one or more tokens of a subject, with no wildcard.
+pub fn is_literal_subject(text: &str) -> bool {
+    let is_wrong = |c: char| c.is_whitespace() || c.is_control() || matches!(c, '*' | '>');
+    !text.contains(is_wrong) && !text.split('.').any(str::is_empty)
+}

@@ -13,12 +13,12 @@ use tokio::sync::mpsc;
 use super::input::{check_spelling, split};
 use super::terminal::printable;
 use super::user_id;
-use crate::api::same_user;
+use crate::api::{is_literal_subject, same_user};
 use crate::bus::client::{Client, START_IT};
 use crate::mind::limits::Limits;
 use crate::mind::percept::Percept;
 use crate::mind::refusal::Code;
-use crate::mind::terms::{Id, UserId};
+use crate::mind::terms::UserId;
 
 /// How many percepts may be read ahead, and how many may be unacknowledged.
 const WINDOW: usize = 1024;
@@ -31,6 +31,13 @@ pub struct Publish {
     /// Whose percepts they are [default: each percept's user_id]
     #[arg(short, long, value_parser = user_id)]
     user: Option<UserId>,
+    /// Publish on this source's own subject, for a broker that vouches for sources
+    #[arg(long, value_parser = source)]
+    source: Option<String>,
+}
+
+fn source(text: &str) -> Result<String, &'static str> {
+    is_literal_subject(text).then(|| text.into()).ok_or("it must fit into a subject: no space, * or >")
 }
 
 impl Publish {
@@ -57,9 +64,9 @@ impl Publish {
                 published += 1;
             }
             let Some((line, json)) = percepts.recv().await else { break };
-            match self.owner(&json, limits) {
-                Ok(user) => {
-                    let subject = client.link.subjects.of("percept", &user);
+            match self.address(&json, limits) {
+                Ok(address) => {
+                    let subject = client.link.subjects.of("percept", &address);
                     unacknowledged
                         .push_back((line, client.link.jetstream.publish(subject, json.into()).await?));
                 }
@@ -100,16 +107,20 @@ impl Publish {
     }
 
     /// Reads the percept as the daemon will, so that its faults show here and with their line.
-    fn owner(&self, json: &[u8], limits: &Limits) -> Result<UserId> {
+    fn address(&self, json: &[u8], limits: &Limits) -> Result<String> {
         check_spelling(json)?;
-        let named: Option<Id> =
-            Percept::read(json, limits).map_err(|refusal| anyhow!(refusal.message))?.user_id;
-        match (&self.user, &named) {
-            (Some(user), _) => {
-                same_user(user, named.as_ref()).map(|()| user.clone()).map_err(|it| anyhow!(it.message))
+        let percept = Percept::read(json, limits).map_err(|refusal| anyhow!(refusal.message))?;
+        let user = match (&self.user, &percept.user_id) {
+            (Some(user), named) => {
+                same_user(user, named.as_ref()).map(|()| user.clone()).map_err(|it| anyhow!(it.message))?
             }
-            (None, Some(name)) => user_id(name).map_err(|rule| anyhow!("user_id: {rule}")),
+            (None, Some(name)) => user_id(name).map_err(|rule| anyhow!("user_id: {rule}"))?,
             (None, None) => bail!("whose percept is this? Pass --user, or give it a user_id"),
+        };
+        match &self.source {
+            None => Ok(user.to_string()),
+            Some(source) if *source == *percept.source_component => Ok(format!("{user}.{source}")),
+            Some(source) => bail!("source_component: it is not {source}, which --source names"),
         }
     }
 }

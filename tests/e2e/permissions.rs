@@ -57,6 +57,12 @@ async fn the_shipped_programs_work_as_restricted_users() {
         assert!(ran.code == 0 && ran.err.is_empty(), "{ran:?}");
     }
 
+    let sensed = with(intent("p", "It rains"), json!({"source_component": "sensor_adapter"})).to_string();
+    let ran = finish(&mut client(&rig, "sensor", "percept publish -u u --source sensor_adapter"), &sensed);
+    assert!(ran.code == 0 && ran.err.contains("Published 1 percept"), "{ran:?}");
+    let ran = run(&rig, "sensor", "percept publish -u u --source sensor_adapter");
+    assert!(ran.code == 1 && ran.err.contains("line 1: source_component"), "{ran:?}");
+
     let url = rig.broker.url().replace("//", "//agent:secret-agent@");
     let result =
         crate::mcp::session(&url, json!([["propose", {"title": "Compare fares"}]]))["results"][0].take();
