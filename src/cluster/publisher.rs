@@ -88,7 +88,8 @@ impl Publisher {
             in_flight: VecDeque::new(),
             announced: Instant::now(),
         };
-        let mut last = Place { record: first - 1, ..from };
+        // The middle of a record is no place to announce: whoever went on from there would repeat its events.
+        let mut last = published.is_none().then_some(from);
         loop {
             let message = match messages.next().now_or_never() {
                 Some(message) => message,
@@ -97,7 +98,9 @@ impl Publisher {
                     continue;
                 }
                 None => {
-                    run.announce(last).await?;
+                    if let Some(place) = last {
+                        run.announce(place).await?;
+                    }
                     let Ok(message) = tokio::time::timeout(WATCH_EVERY, messages.next()).await else {
                         ensure!(self.link.last("event").await?.seq >= run.end, "the event stream went back");
                         continue;
@@ -106,13 +109,13 @@ impl Publisher {
                 }
             };
             let (seq, record) = message.context("the consumer ended")??;
-            ensure!(seq > last.record, "the journal went back");
+            ensure!(seq >= last.map_or(first, |last| last.record + 1), "the journal went back");
             if let Some(record) = record {
                 ensure!(record.label.generation <= generation, "a new generation has begun");
                 run.send(record, published.filter(|_| seq == from.record)).await?;
             }
-            last = Place { record: seq, stream_seq: run.end };
-            run.in_flight.push_back(Sent::EndOfRecord(last));
+            let place = *last.insert(Place { record: seq, stream_seq: run.end });
+            run.in_flight.push_back(Sent::EndOfRecord(place));
         }
     }
 

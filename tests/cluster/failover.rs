@@ -1,5 +1,8 @@
 //! Three nodes on three brokers, under load, with the checker that the simulation has.
 
+use futures_util::StreamExt;
+use serde_json::json;
+
 use crate::support::fleet::{Fleet, Wire};
 use crate::support::load::Load;
 use crate::support::*;
@@ -68,4 +71,22 @@ async fn brokers_die_and_restart() {
         load.advance(200).await;
     }
     println!("{} percepts and commands", load.check().await);
+}
+
+/// Whoever went on from an earlier record than the stream's last would publish that one's events again.
+#[tokio::test]
+async fn a_new_lead_reports_no_less_than_the_stream_holds() {
+    let mut fleet = Fleet::start(1, &[]).await;
+    let (lead, mut events) = (fleet.lead().await, fleet.nats.subscribe("intent.event.>").await.unwrap());
+    fleet.command("u", "user", "goal.create", json!({"title": "Work"})).await;
+    let origin = events.next().await.unwrap().headers.unwrap().get("Intentd-Journal").unwrap().to_string();
+    // It dies before it has noted in the table how far it has come.
+    fleet.destroy(&lead);
+
+    let mut reports = fleet.nats.subscribe("intent.cluster.published").await.unwrap();
+    fleet.balanced(2).await;
+    let stored: u64 = origin.split_once('.').unwrap().1.parse().unwrap();
+    let reported: u64 = str::from_utf8(&reports.next().await.unwrap().payload).unwrap().parse().unwrap();
+    assert!(reported >= stored, "the stream holds record {stored}, and the new lead reports {reported}");
+    assert_gapless(&fleet.events().await);
 }
