@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result, ensure};
 use candle_core::{Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, DTYPE};
-use tokenizers::{PaddingParams, Tokenizer, TruncationParams};
+use tokenizers::{EncodeOptions, PaddingParams, Tokenizer, TruncationParams};
 
 use crate::mind::terms::Text;
 
@@ -36,27 +36,23 @@ impl Model {
     fn read(dir: &Path) -> Result<Self> {
         let [config, tokenizer, weights] = FILES.map(|file| std::fs::read(dir.join(file)));
         let weights = VarBuilder::from_buffered_safetensors(weights?, DTYPE, &Device::Cpu)?;
-        let mut tokenizer = Tokenizer::from_bytes(tokenizer?).map_err(Error::from_boxed)?;
-        let truncation = TruncationParams { max_length: MOST_TOKENS, ..TruncationParams::default() };
-        tokenizer
-            .with_padding(Some(PaddingParams::default()))
-            .with_truncation(Some(truncation))
-            .map_err(Error::from_boxed)?;
+        let tokenizer = tokenizers::from_bytes(tokenizer?).map_err(Error::from_boxed)?;
         Ok(Self { bert: BertModel::load(weights, &serde_json::from_slice(&config?)?)?, tokenizer })
     }
 
     /// The sum of each text's token vectors, which points the way their mean does.
     pub fn embed(&self, texts: &[Text]) -> Result<Vec<Vec<f32>>> {
-        let encodings = self
-            .tokenizer
-            .encode_batch(texts.iter().map(|it| &**it).collect(), true)
-            .map_err(Error::from_boxed)?;
-        let ids =
-            Tensor::new(encodings.iter().map(|it| it.get_ids().to_vec()).collect::<Vec<_>>(), &Device::Cpu)?;
-        let mask = Tensor::new(
-            encodings.iter().map(|it| it.get_attention_mask().to_vec()).collect::<Vec<_>>(),
-            &Device::Cpu,
-        )?;
+        let options = EncodeOptions {
+            padding: PaddingParams::default().into(),
+            truncation: TruncationParams { max_length: MOST_TOKENS, ..TruncationParams::default() }.into(),
+            ..EncodeOptions::default()
+        };
+        let texts: Vec<&str> = texts.iter().map(|it| &**it).collect();
+        let encodings = self.tokenizer.encode(texts, &options).wait().map_err(Error::from_boxed)?;
+        let ids = Tensor::new(encodings.iter().map(|it| it.ids()).collect::<Vec<_>>(), &Device::Cpu)?;
+        // A text that needed no padding has no mask.
+        let masks = encodings.iter().map(|it| it.attention_mask().map_or(vec![1; it.len()], <[u8]>::to_vec));
+        let mask = Tensor::new(masks.collect::<Vec<_>>(), &Device::Cpu)?;
         let tokens = self.bert.forward(&ids, &ids.zeros_like()?, Some(&mask))?;
         Ok(tokens.broadcast_mul(&mask.to_dtype(DTYPE)?.unsqueeze(2)?)?.sum(1)?.to_vec2()?)
     }

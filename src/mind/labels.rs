@@ -67,7 +67,7 @@ impl Labels {
         if **self == *more || more.iter().all(|label| self.has(label)) {
             return self.clone();
         }
-        let mut all: SmallVec<[Text; 2 * FEW]> = self.iter().cloned().collect();
+        let mut all: SmallVec<Text, { 2 * FEW }> = self.iter().cloned().collect();
         for label in more {
             if !label.is_empty() && !all.iter().any(|own| same_label(own, label)) {
                 all.push(label.clone());

@@ -265,7 +265,7 @@ pub struct Update {
     head: Head,
     erased: bool,
     parts: Option<Parts>,
-    pub(super) goals: SmallVec<[Arc<Goal>; 2]>,
+    pub(super) goals: SmallVec<Arc<Goal>, 2>,
     hobbies: Vec<Arc<Hobby>>,
 }
 

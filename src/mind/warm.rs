@@ -17,7 +17,7 @@ use super::{Mind, State, Update};
 /// About as many as a processor fetches at once.
 pub const GROUP: usize = 16;
 
-type Group<T> = SmallVec<[T; GROUP]>;
+type Group<T> = SmallVec<T, GROUP>;
 
 fn read<'a, T, U>(items: &'a [T], step: impl Fn(&'a T) -> U) {
     items.iter().for_each(|item| _ = black_box(step(item)));

@@ -20,11 +20,11 @@ use crate::mind::terms::UserId;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Key(SmallVec<[u8; 40]>);
+pub struct Key(SmallVec<u8, 40>);
 
 impl From<&[u8]> for Key {
     fn from(bytes: &[u8]) -> Self {
-        Self(SmallVec::from_slice(bytes))
+        Self(bytes.into())
     }
 }
 
@@ -93,7 +93,7 @@ pub enum Shelf {
 
 fn key(parts: &[&[u8]]) -> Key {
     let mut key = Key::default();
-    parts.iter().for_each(|part| key.0.extend_from_slice(part));
+    parts.iter().for_each(|part| key.0.extend_from_slice_copy(part));
     key
 }
 
@@ -196,10 +196,10 @@ pub fn progress() -> Key {
 
 /// `names` say what is remembered, such as a source and a percept id.
 pub fn remembered(bucket: Timestamp, user: &UserId, names: [&str; 3]) -> Key {
-    let mut named = SmallVec::<[u8; 128]>::new();
+    let mut named = SmallVec::<u8, 128>::new();
     for name in names {
-        named.extend_from_slice(&(name.len() as u32).to_le_bytes());
-        named.extend_from_slice(name.as_bytes());
+        named.extend_from_slice_copy(&(name.len() as u32).to_le_bytes());
+        named.extend_from_slice_copy(name.as_bytes());
     }
     key(&[b"s", &time(bucket), &slot(user), user.as_bytes(), &[0], &xxh3_128(&named).to_be_bytes()])
 }

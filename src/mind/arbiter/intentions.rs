@@ -43,7 +43,7 @@ impl Query for ListIntentions {
         scope.lens.rules.limits.texts("tags", &self.tags)?;
         warm::intentions(scope.lens.state);
         let (lens, scorer) = (scope.lens, scope.lens.scorer());
-        let mut best: SmallVec<[_; 16]> = (lens.state.active().iter())
+        let mut best: SmallVec<_, 16> = (lens.state.active().iter())
             .filter(|goal| goal.fits(self.horizon, self.origin, &self.tags))
             .map(|goal| (goal, scorer.score(&lens.standing(goal))))
             .map(|(goal, score)| ((goal.tier(), Reverse(score.millionths()), goal.number), goal, score))

@@ -23,7 +23,7 @@ pub struct Seat {
     pub is_exclusive: bool,
 }
 
-pub type Seats = SmallVec<[Seat; 16]>;
+pub type Seats = SmallVec<Seat, 16>;
 
 impl Seat {
     /// Sorts the strongest first. Of equals, the older goal is the stronger.

@@ -24,7 +24,7 @@ fn plain_words(folded: &str) -> impl Iterator<Item = &str> {
 
 /// Gives `read` the words of a text, in the form in which phrases are matched.
 pub fn with_words<T>(text: &str, read: impl FnOnce(&[&str]) -> T) -> T {
-    read(&plain_words(&fold(text).text).collect::<SmallVec<[&str; 24]>>())
+    read(&plain_words(&fold(text).text).collect::<SmallVec<&str, 24>>())
 }
 
 fn hash(word: &str) -> u64 {
@@ -33,7 +33,7 @@ fn hash(word: &str) -> u64 {
 
 /// The words of one or more texts, as hashes.
 #[derive(Clone, Debug, Default)]
-pub struct Words(SmallVec<[u64; 40]>);
+pub struct Words(SmallVec<u64, 40>);
 
 impl Words {
     pub fn of(text: &str) -> Self {
@@ -68,7 +68,7 @@ pub struct Phrases {
     listed: Vec<Text>,
     /// For each phrase, the forms of each of its words.
     forms: Vec<Vec<Vec<u64>>>,
-    by_first_word: HashMap<u64, SmallVec<[usize; 2]>>,
+    by_first_word: HashMap<u64, SmallVec<usize, 2>>,
     /// A bit for each of those words. Most lists have nothing to do with most texts.
     first_words: [u64; 16],
 }
@@ -119,7 +119,7 @@ impl From<List<Text>> for Phrases {
             .iter()
             .map(|text| with_words(text, |words| words.iter().map(forms_of).collect()))
             .collect();
-        let mut by_first_word: HashMap<_, SmallVec<_>> = HashMap::default();
+        let mut by_first_word: HashMap<_, SmallVec<_, _>> = HashMap::default();
         for (phrase, forms) in forms.iter().enumerate() {
             for form in forms.first().into_iter().flatten() {
                 by_first_word.entry(*form).or_default().push(phrase);

@@ -112,8 +112,8 @@ pub fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-pub fn words<'a>(folded: &'a Folded<'_>) -> SmallVec<[Word<'a>; 16]> {
-    let mut words = SmallVec::<[Word<'_>; 16]>::new();
+pub fn words<'a>(folded: &'a Folded<'_>) -> SmallVec<Word<'a>, 16> {
+    let mut words = SmallVec::<Word<'_>, 16>::new();
     let all_capitals = !folded.original.contains(char::is_lowercase);
     for (start, text) in split(&folded.text) {
         let capital = !all_capitals && folded.had_capital(start);

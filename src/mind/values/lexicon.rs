@@ -77,7 +77,7 @@ impl Lexicon {
 
     pub fn cues(&self, words: &Words) -> impl Iterator<Item = &Cue> {
         let mut excepted = Vec::new();
-        let mut found: SmallVec<[_; 8]> = SmallVec::new();
+        let mut found: SmallVec<_, 8> = SmallVec::new();
         for (phrase, covers) in self.phrases.find(words) {
             match &self.cues[phrase] {
                 Cue::Exception => {
