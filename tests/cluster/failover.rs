@@ -65,8 +65,7 @@ async fn brokers_die_and_restart() {
         fleet.caught_up().await;
     }
     for broker in 0..3 {
-        fleet.brokers[broker].stop().await;
-        fleet.brokers[broker].start_again().await;
+        fleet.restart_broker(broker).await;
         fleet.caught_up().await;
         load.advance(200).await;
     }

@@ -3,14 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
+use async_nats::jetstream::stream;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::load::insist;
 use super::{Api, Broker, Process, Signal, eventually, free_port, serve};
+
+/// A broker that has not joined the others, or caught up with them, by then is restarted.
+const STUCK_AFTER: Duration = Duration::from_secs(15);
 
 pub struct Fleet {
     pub nodes: BTreeMap<String, Process>,
@@ -39,7 +45,30 @@ impl Fleet {
         }
         let api = Api::connect(&brokers.iter().map(Broker::url).collect::<Vec<_>>().join(",")).await;
         let settings = settings.iter().map(|setting| setting.to_string()).collect();
-        Self { nodes: BTreeMap::new(), brokers, api, settings, dir: tempfile::tempdir().unwrap() }
+        let mut fleet =
+            Self { nodes: BTreeMap::new(), brokers, api, settings, dir: tempfile::tempdir().unwrap() };
+        fleet.convene().await;
+        fleet
+    }
+
+    /// Waits until all brokers can share a stream. Now and then, those that start together miss each other.
+    async fn convene(&mut self) {
+        let (jetstream, count) = (self.jetstream.clone(), self.brokers.len());
+        let probe = stream::Config { name: "PROBE".into(), num_replicas: count, ..Default::default() };
+        let create =
+            async || timeout(STUCK_AFTER / 15, jetstream.create_stream(probe.clone())).await.ok()?.ok();
+        for broker in 0..count {
+            if timeout(STUCK_AFTER, eventually("the brokers to meet", create)).await.is_ok() {
+                break;
+            }
+            self.restart_broker(broker).await;
+        }
+        eventually("the probe to go", async || jetstream.delete_stream("PROBE").await.ok()).await;
+    }
+
+    pub async fn restart_broker(&mut self, broker: usize) {
+        self.brokers[broker].stop().await;
+        self.brokers[broker].start_again().await;
     }
 
     /// The nodes `a`, `b` and `c`, once they have shared the partitions.
@@ -110,18 +139,30 @@ impl Fleet {
         eventually("a lead", async || lead(self.cluster().await)).await
     }
 
-    /// Which broker leads a stream that has three replicas.
-    pub async fn leader_of(&self, stream: &str) -> usize {
+    /// Which broker leads a stream, once its three replicas are current.
+    pub async fn leader_of(&mut self, stream: &str) -> usize {
+        let (api, number) = (self.api.clone(), |name: &str| name[1..].parse().unwrap());
+        let replicas = async || api.stream(stream).await.cached_info().cluster.clone().unwrap();
         let leader = async || {
-            let cluster = self.stream(stream).await.cached_info().cluster.clone()?;
+            let cluster = replicas().await;
             let is_whole = cluster.replicas.len() == 2 && cluster.replicas.iter().all(|peer| peer.current);
-            cluster.leader.filter(|_| is_whole)?[1..].parse().ok()
+            cluster.leader.filter(|_| is_whole)
         };
-        eventually(&format!("three current replicas of {stream}"), leader).await
+        let what = format!("three current replicas of {stream}");
+        if let Ok(leader) = timeout(STUCK_AFTER, eventually(&what, leader)).await {
+            return number(&leader);
+        }
+        let cluster = replicas().await;
+        eprintln!("a replica of {stream} is stuck: {cluster:?}");
+        if let Some(stuck) = cluster.replicas.iter().filter(|peer| !peer.current).max_by_key(|peer| peer.lag)
+        {
+            self.restart_broker(number(&stuck.name)).await;
+        }
+        number(&eventually(&what, leader).await)
     }
 
     /// Waits until the brokers can spare any one of them again.
-    pub async fn caught_up(&self) {
+    pub async fn caught_up(&mut self) {
         for stream in [
             "INTENT_PERCEPTS",
             "INTENT_EVENTS",
