@@ -32,7 +32,6 @@ pub struct Index {
     pub predicate_cost: usize,
     /// Keyword, goal, and how many keywords that goal has. Built when first needed.
     keywords: Option<BTreeSet<(u64, u64, usize)>>,
-
     weight: usize,
 }
 

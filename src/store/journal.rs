@@ -10,7 +10,7 @@ use redb::{Durability, ReadableDatabase, ReadableTable, WriteTransaction};
 use super::check::{self, DAMAGED, checked};
 use super::keys::Key;
 use super::overlay::Changes;
-use super::parcel::{self, Packer, Parcel, size_of_change};
+use super::parcel::{self, Packer, Parcel, size_of_change, size_of_image};
 use super::{Batch, JOURNAL, META, STATE, Sealed, Store};
 
 /// The least that a commit does of a checkpoint or of an expiry, in rows.
@@ -51,16 +51,33 @@ impl RowKey {
     }
 }
 
+/// The bytes of the changes since the last checkpoint began.
+#[derive(Default)]
+struct Fresh {
+    journalled: usize,
+    /// Without those that a later change replaced.
+    live: usize,
+}
+
+impl Fresh {
+    /// What was replaced takes no memory and no writing, but a restart still has to read it.
+    fn weight(&self) -> usize {
+        self.journalled.midpoint(self.live)
+    }
+}
+
 pub struct Journal {
     store: Arc<Store>,
     last: RowKey,
     /// The state table reflects this row and all before it.
     checkpointed: RowKey,
-    /// The row that the checkpoint under way will reach, and how many changes it began with.
+    /// The row that the checkpoint under way will reach, and the bytes that it began with.
     checkpoint: Option<(RowKey, usize)>,
-    /// How much has been journalled since the last checkpoint began, and how much may be.
-    fresh_bytes: usize,
+    fresh: Fresh,
+    /// The weight of that at which the next checkpoint begins.
     checkpoint_bytes: usize,
+    /// How much of that weight the last commit added. It sets the size of the next slice.
+    unpaced: usize,
     /// Events from this one on must stay.
     keep_from: u64,
     /// No row before this is left.
@@ -79,18 +96,19 @@ impl Journal {
             (Some(event), Some(row)) => RowKey { next_event: event.value(), row: row.value() },
             _ => RowKey::BEFORE_ALL,
         };
-        let (mut last, mut fresh_bytes, mut changes) = (checkpointed, 0, Vec::new());
+        let (mut last, mut journalled, mut changes) = (checkpointed, 0, Vec::new());
         let after = checkpointed.bytes();
         let journal = transaction.open_table(JOURNAL)?;
         for row in journal.range((Bound::Excluded(after.as_slice()), Bound::Unbounded))? {
             let (key, row) = row?;
             last = RowKey::read(key.value())?;
-            fresh_bytes += parcel::replay(checked(key.value(), row.value())?, &mut changes)?;
+            journalled += parcel::replay(checked(key.value(), row.value())?, &mut changes)?;
         }
         // Collecting keeps the last change to each key, and is much faster than inserting each.
         let mut overlay = store.overlay.write();
         (overlay.fresh, overlay.frozen) = (changes.into_iter().collect(), Changes::new());
         (overlay.sealed, overlay.last_row) = (Arc::default(), last);
+        let fresh = Fresh { journalled, live: overlay.fresh.iter().map(size_of_change).sum() };
         drop(overlay);
         let batch = Batch::new(store.clone(), last.next_event);
         let (checkpoint, keep_from, trimmed, expiring) = (None, 0, RowKey::BEFORE_ALL, None);
@@ -99,8 +117,9 @@ impl Journal {
             last,
             checkpointed,
             checkpoint,
-            fresh_bytes,
+            fresh,
             checkpoint_bytes,
+            unpaced: 0,
             keep_from,
             trimmed,
             expiring,
@@ -135,7 +154,7 @@ impl Journal {
     /// row can be had again.
     pub fn commit_replicated(&mut self, batch: &mut Sealed, row: &[u8], place: u64) -> Result<()> {
         self.unsynced = (self.unsynced + 1) % SYNC_COPY_EVERY;
-        self.commit_with(Some((batch, row, place)), 0, self.unsynced == 0)
+        self.commit_with(Some((batch, row, place)), self.unsynced == 0)
     }
 
     /// Lets events before this one go, once their rows are checkpointed.
@@ -148,7 +167,7 @@ impl Journal {
         if self.checkpoint.is_none() && self.last > self.checkpointed {
             let mut overlay = self.store.overlay.write();
             overlay.frozen = std::mem::take(&mut overlay.fresh);
-            (self.checkpoint, self.fresh_bytes) = (Some((self.last, overlay.frozen.len())), 0);
+            (self.checkpoint, self.unpaced) = (Some((self.last, std::mem::take(&mut self.fresh).live)), 0);
         }
     }
 
@@ -156,7 +175,8 @@ impl Journal {
     pub fn checkpoint_all(&mut self) -> Result<()> {
         while self.last > self.checkpointed {
             self.start_checkpoint();
-            self.commit_with(None, self.checkpoint_bytes / 16, true)?;
+            self.unpaced = self.checkpoint_bytes / 16;
+            self.commit_with(None, true)?;
         }
         Ok(())
     }
@@ -169,24 +189,16 @@ impl Journal {
     /// Makes a batch durable. After an error it is unknown whether the batch is on disk, and the
     /// only safe thing to do is to stop and recover.
     pub fn commit(&mut self, batch: Option<&mut Sealed>) -> Result<()> {
-        let Some(batch) = batch else { return self.commit_with(None, 0, true) };
+        let Some(batch) = batch else { return self.commit_with(None, true) };
         let mut packer = std::mem::take(&mut self.packer);
         let row = batch.row(&mut packer)?;
-        self.commit_with(Some((batch, row, self.last.row + 1)), 0, true)?;
+        self.commit_with(Some((batch, row, self.last.row + 1)), true)?;
         self.packer = packer;
         Ok(())
     }
 
-    /// Does as much more of a checkpoint as a batch of `haste` bytes would.
-    fn commit_with(
-        &mut self,
-        entry: Option<(&mut Sealed, &[u8], u64)>,
-        haste: usize,
-        sync: bool,
-    ) -> Result<()> {
+    fn commit_with(&mut self, entry: Option<(&mut Sealed, &[u8], u64)>, sync: bool) -> Result<()> {
         let batch = entry.as_ref().map(|(batch, ..)| &**batch);
-        let changes = || batch.into_iter().flat_map(|batch| batch.changes.iter());
-        let size: usize = changes().map(size_of_change).sum();
         self.expiring = batch.and_then(|batch| batch.expired.clone()).or(self.expiring.take());
         let mut transaction = self.store.db.begin_write()?;
         // This costs a second sync, and spares a walk of the whole file after a crash.
@@ -203,9 +215,9 @@ impl Journal {
                 self.trimmed = bound;
             }
         }
-        let written = self.checkpoint_slice(&transaction, size + haste)?;
+        let written = self.checkpoint_slice(&transaction)?;
         if let Some(range) = &self.expiring {
-            let slice = SMALLEST_SLICE + changes().count();
+            let slice = SMALLEST_SLICE + batch.map_or(0, |batch| batch.changes.len());
             if remove_some(&mut transaction.open_table(STATE)?, &range.start..&range.end, slice)? {
                 self.expiring = None;
             }
@@ -216,31 +228,40 @@ impl Journal {
         let (mut overlay, mut replaced) = (self.store.overlay.write(), Vec::new());
         (overlay.table, overlay.last_row) = (table, self.last);
         (0..written).for_each(|_| _ = overlay.frozen.pop_first());
+        let weight = self.fresh.weight();
         if let Some((batch, ..)) = entry {
             overlay.sealed = Arc::default();
             for (key, image) in Arc::unwrap_or_clone(std::mem::take(&mut batch.changes)) {
-                replaced.extend(overlay.fresh.insert(key, image).flatten());
+                let (size, value) = (size_of_change((&key, &image)), size_of_image(&image));
+                let old = overlay.fresh.insert(key, image);
+                self.fresh.journalled += size;
+                self.fresh.live += if old.is_some() { value } else { size };
+                self.fresh.live -= old.as_ref().map_or(0, size_of_image);
+                replaced.extend(old);
             }
         }
-        drop(overlay);
-        // What was replaced takes no memory and no writing, but a restart still has to read it.
-        let replaced: usize = replaced.into_iter().map(|image| image.len()).sum();
-        self.fresh_bytes = (self.fresh_bytes + size).saturating_sub(replaced / 2);
-        if self.fresh_bytes >= self.checkpoint_bytes {
+        // The replaced images are freed outside the lock.
+        drop((overlay, replaced));
+        self.unpaced = self.fresh.weight().saturating_sub(weight);
+        if self.fresh.weight() >= self.checkpoint_bytes {
             self.start_checkpoint();
         }
         Ok(())
     }
 
     /// Writes the next part of the checkpoint, and returns how many changes that was. The pace has
-    /// it end just before the next one is due, which spreads its cost and bounds the overlay.
-    fn checkpoint_slice(&mut self, transaction: &WriteTransaction, batch_bytes: usize) -> Result<usize> {
+    /// it end just before the next one is due, which spreads its cost and bounds the overlay. It goes by
+    /// bytes, since the large rows lie together and cost the most.
+    fn checkpoint_slice(&mut self, transaction: &WriteTransaction) -> Result<usize> {
         let Some((goal, total)) = self.checkpoint else { return Ok(0) };
         let overlay = self.store.overlay.read();
-        let share = 1.1 * batch_bytes as f64 / self.checkpoint_bytes as f64;
-        let slice = (SMALLEST_SLICE + (total as f64 * share) as usize).min(overlay.frozen.len());
-        let mut state = transaction.open_table(STATE)?;
-        for (key, value) in overlay.frozen.iter().take(slice) {
+        let mut owed = (1.1 * total as f64 * self.unpaced as f64 / self.checkpoint_bytes as f64) as usize;
+        let (mut state, mut slice) = (transaction.open_table(STATE)?, 0);
+        for (key, value) in &overlay.frozen {
+            if owed == 0 && slice >= SMALLEST_SLICE {
+                break;
+            }
+            (owed, slice) = (owed.saturating_sub(size_of_change((key, value))), slice + 1);
             match value {
                 Some(value) => check::insert(&mut state, key, value)?,
                 None => _ = state.remove(&**key)?,

@@ -127,7 +127,11 @@ impl Packer {
 }
 
 pub fn size_of_change((key, value): (&Key, &Image)) -> usize {
-    8 + key.len() + value.as_ref().map_or(0, |value| value.len())
+    8 + key.len() + size_of_image(value)
+}
+
+pub fn size_of_image(image: &Image) -> usize {
+    image.as_ref().map_or(0, |value| value.len())
 }
 
 fn split(mut row: &[u8]) -> Result<(u32, &[u8], &[u8])> {

@@ -238,3 +238,26 @@ fn after_a_restart_the_sieve_learns_every_closure_and_id() {
     }
     assert!(!absent.iter().any(|key| batch.sieve.may_hold(key)));
 }
+
+#[test]
+fn a_checkpoint_is_half_written_when_the_next_is_half_due() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Arc::new(Store::open(dir.path(), 1 << 20).unwrap());
+    let (mut journal, mut batch) = Journal::open(store.clone(), 2_000_000).unwrap();
+    let mut commit = |shelf: u8, rows: u16, bytes: usize| {
+        for row in 0..rows {
+            let [high, low] = row.to_be_bytes();
+            batch.put(Key::from(&[b'a', shelf, high, low][..]), &"x".repeat(bytes)).unwrap();
+        }
+        journal.commit(Some(&mut batch.seal())).unwrap();
+    };
+    // Many small rows, and then few large ones that sort before them and bring on the checkpoint.
+    commit(1, 10_000, 0);
+    commit(0, 1900, 1000);
+    let unwritten = || store.overlay.read().frozen.iter().map(parcel::size_of_change).sum::<usize>();
+    let all = unwritten();
+    (2..8).for_each(|shelf| commit(shelf, 200, 1000));
+    assert!((all / 3..all * 2 / 3).contains(&unwritten()), "{} of {all}", unwritten());
+    (8..12).for_each(|shelf| commit(shelf, 200, 1000));
+    assert!(store.overlay.read().frozen.keys().all(|key| key[1] >= 2), "the first checkpoint is not over");
+}
