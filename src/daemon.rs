@@ -1,6 +1,5 @@
 //! `intentd serve`: starts the parts in order, and stops them in order.
 
-use std::convert::Infallible;
 use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -31,8 +30,8 @@ const GRACE: Duration = Duration::from_secs(3);
 struct Parts {
     broker: Option<LocalBroker>,
     service: Option<Service<EngineDesk>>,
-    intake: Option<JoinHandle<Result<Infallible>>>,
-    publisher: Option<JoinHandle<Result<Infallible>>>,
+    intake: Option<JoinHandle<Result<!>>>,
+    publisher: Option<JoinHandle<Result<!>>>,
 }
 
 pub async fn serve(settings: &Settings) -> Result<()> {
@@ -88,7 +87,7 @@ async fn serve_alone(settings: &Settings, mut hangup: Signal, stop: impl Future)
 }
 
 impl Parts {
-    async fn run(&mut self, settings: &Settings, engine: &Engine, health: &Health) -> Result<Infallible> {
+    async fn run(&mut self, settings: &Settings, engine: &Engine, health: &Health) -> Result<!> {
         let (nats, data_dir) = (&settings.nats, settings.store.data_dir()?);
         if nats.url.is_none() {
             self.broker = LocalBroker::start_if_needed(&data_dir, nats.local_port).await?;

@@ -42,11 +42,9 @@ impl Model {
 
     /// The sum of each text's token vectors, which points the way their mean does.
     pub fn embed(&self, texts: &[Text]) -> Result<Vec<Vec<f32>>> {
-        let options = EncodeOptions {
-            padding: PaddingParams::default().into(),
-            truncation: TruncationParams { max_length: MOST_TOKENS, ..TruncationParams::default() }.into(),
-            ..EncodeOptions::default()
-        };
+        let options = EncodeOptions::default()
+            .with_padding(PaddingParams::default())
+            .with_truncation(TruncationParams::new(MOST_TOKENS));
         let texts: Vec<&str> = texts.iter().map(|it| &**it).collect();
         let encodings = self.tokenizer.encode(texts, &options).wait().map_err(Error::from_boxed)?;
         let ids = Tensor::new(encodings.iter().map(|it| it.ids()).collect::<Vec<_>>(), &Device::Cpu)?;

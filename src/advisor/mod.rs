@@ -6,8 +6,6 @@ mod endpoint;
 #[cfg(feature = "local-embeddings")]
 mod local;
 
-use std::convert::Infallible;
-
 use anyhow::{Context, Result, bail, ensure};
 use async_nats::{HeaderMap, Message};
 use futures_util::StreamExt;
@@ -28,7 +26,7 @@ struct Advisor {
     embedder: Option<Embedder>,
 }
 
-pub async fn serve(settings: &Settings) -> Result<Infallible> {
+pub async fn serve(settings: &Settings) -> Result<!> {
     let own = &settings.advisor;
     let advisor = Advisor {
         chat: Endpoint::new("advisor.chat", &own.chat, own)?.map(Chat),
@@ -47,7 +45,7 @@ pub async fn serve(settings: &Settings) -> Result<Infallible> {
     link.permitted(&link.subjects.of("advisor", ""), attend(&advisor, &tasks, &link, settings)).await?
 }
 
-async fn attend(advisor: &Advisor, tasks: &[&str], link: &Link, settings: &Settings) -> Result<Infallible> {
+async fn attend(advisor: &Advisor, tasks: &[&str], link: &Link, settings: &Settings) -> Result<!> {
     let (own, mut questions) = (&settings.advisor, SelectAll::new());
     for task in tasks {
         questions

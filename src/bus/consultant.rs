@@ -1,7 +1,5 @@
 //! Puts the minds' questions to an advisor, and hands its answers to the engine. Nothing waits for this.
 
-use std::convert::Infallible;
-
 use anyhow::{Context, Result, bail};
 use async_nats::RequestErrorKind;
 use futures_util::StreamExt;
@@ -20,7 +18,7 @@ pub struct Consultant {
 }
 
 impl Consultant {
-    pub async fn run(self) -> Result<Infallible> {
+    pub async fn run(self) -> Result<!> {
         let under_way = Mutex::new(foldhash::HashSet::default());
         let asks = futures_util::stream::unfold((), async |()| Some((self.engine.next_ask().await?, ())));
         let consult = async |ask: Ask| {

@@ -1,7 +1,6 @@
 //! Keeps the metrics that say how far behind the daemon is up to date.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
@@ -13,7 +12,7 @@ use crate::metrics::METRICS;
 const EVERY: Duration = Duration::from_secs(1);
 
 /// `engines` gives the ones that are running now.
-pub async fn keep(link: &Link, engines: impl Fn() -> Vec<Engine>) -> Infallible {
+pub async fn keep(link: &Link, engines: impl Fn() -> Vec<Engine>) -> ! {
     // For each engine, since when the outbox has been seen to hold which event.
     let mut sightings: foldhash::HashMap<u64, VecDeque<(Instant, u64)>> = Default::default();
     loop {

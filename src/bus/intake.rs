@@ -4,7 +4,6 @@
 //! the store, in the same commit as the percepts' effects, and the consumer is a throwaway that is
 //! made anew at the cursor after any doubt.
 
-use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -73,7 +72,7 @@ impl Intake {
         Self { link, lanes, is_alone: false, message_bytes, retry: Retry::new("cannot read percepts") }
     }
 
-    pub async fn run(mut self) -> Result<Infallible> {
+    pub async fn run(mut self) -> Result<!> {
         loop {
             let lost = self.link.lost();
             // Dropping `follow` halfway is safe: a cursor moves only with what was handed over.
@@ -85,7 +84,7 @@ impl Intake {
         }
     }
 
-    async fn follow(&mut self) -> Result<Infallible> {
+    async fn follow(&mut self) -> Result<!> {
         let stream = self.find_place().await?;
         self.take_next_directly().await?;
         let mut at = self.cursor();

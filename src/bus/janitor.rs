@@ -2,7 +2,6 @@
 //!
 //! Messages go one by one and are not purged, because only then does the broker overwrite their bytes.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -24,10 +23,7 @@ pub struct Janitor {
 
 impl Janitor {
     /// `after_erasures` does whatever else must be done before erasures count as finished.
-    pub async fn run<F: Future<Output = Result<()>>>(
-        self,
-        after_erasures: impl Fn() -> F,
-    ) -> Result<Infallible> {
+    pub async fn run<F: Future<Output = Result<()>>>(self, after_erasures: impl Fn() -> F) -> Result<!> {
         try_join_all((0..Chore::QUEUES).map(|queue| self.serve(queue, &after_erasures))).await?;
         std::future::pending().await
     }
@@ -36,7 +32,7 @@ impl Janitor {
         &self,
         queue: usize,
         after_erasures: impl Fn() -> F,
-    ) -> Result<Infallible> {
+    ) -> Result<!> {
         let mut retry = Retry::new("cannot delete from a stream");
         loop {
             let (first, chores) = self.engine.chores(queue, AT_ONCE).await?;

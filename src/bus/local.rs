@@ -1,6 +1,5 @@
 //! The private broker: a nats-server that the daemon runs when it is given none and finds none.
 
-use std::convert::Infallible;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::net::Ipv4Addr;
 use std::os::unix::fs::DirBuilderExt;
@@ -81,7 +80,7 @@ impl LocalBroker {
     }
 
     /// Starts the broker again whenever it ends.
-    pub async fn supervise(&mut self) -> Result<Infallible> {
+    pub async fn supervise(&mut self) -> Result<!> {
         loop {
             let status = self.child.wait().await?;
             tracing::warn!(%status, "the private broker ended; starting it again");

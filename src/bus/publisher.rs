@@ -4,7 +4,6 @@
 //! it have. One acknowledgement therefore covers a whole run of events. After any doubt, the
 //! stream's own tail says where to go on.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -46,7 +45,7 @@ impl Publisher {
         Ok(publisher)
     }
 
-    pub async fn run(mut self) -> Result<Infallible> {
+    pub async fn run(mut self) -> Result<!> {
         loop {
             let (lost, before) = (self.link.lost(), self.engine.outbox().published());
             let error = match self.reconcile().await {
@@ -68,7 +67,7 @@ impl Publisher {
         }
     }
 
-    async fn send(&self, from: Published, runs: mpsc::Sender<(u64, PublishAckFuture)>) -> Result<Infallible> {
+    async fn send(&self, from: Published, runs: mpsc::Sender<(u64, PublishAckFuture)>) -> Result<!> {
         let outbox = self.engine.outbox();
         let (mut next, mut previous_id, mut run_bytes) = (from.event + 1, String::new(), 0);
         loop {
@@ -109,7 +108,7 @@ impl Publisher {
         }
     }
 
-    async fn confirm(&self, mut runs: mpsc::Receiver<(u64, PublishAckFuture)>) -> Result<Infallible> {
+    async fn confirm(&self, mut runs: mpsc::Receiver<(u64, PublishAckFuture)>) -> Result<!> {
         loop {
             let (event, acknowledgement) = runs.recv().await.context("nothing sends events")?;
             let stream_seq = acknowledgement.await?.sequence;
@@ -119,7 +118,7 @@ impl Publisher {
     }
 
     /// Without this, a stream that was deleted or rewound would stay so until the next event.
-    async fn watch(&self) -> Result<Infallible> {
+    async fn watch(&self) -> Result<!> {
         loop {
             tokio::time::sleep(WATCH_EVERY).await;
             let known = self.engine.outbox().published().stream_seq;

@@ -1,6 +1,5 @@
 //! Trims both streams. The broker's own limits would delete percepts that are still unread.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,11 +12,7 @@ use crate::time::{Span, Timestamp};
 const LONGEST_GAP: Duration = Duration::from_secs(60);
 
 /// `read` gives the last percept up to which all have taken effect, if that is known.
-pub async fn keep(
-    link: &Link,
-    windows: &settings::Streams,
-    read: impl AsyncFn() -> Option<Cursor>,
-) -> Infallible {
+pub async fn keep(link: &Link, windows: &settings::Streams, read: impl AsyncFn() -> Option<Cursor>) -> ! {
     let gap = (windows.keep_percepts.min(windows.keep_events).duration() / 10).min(LONGEST_GAP);
     loop {
         tokio::time::sleep(gap).await;

@@ -1,6 +1,5 @@
 //! What one node does for all: it publishes the events, trims the streams and tidies the snapshots.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +20,7 @@ pub async fn take_turns(
     standing: &Arc<Standing>,
     events: &Link,
     mut is_lead: watch::Receiver<bool>,
-) -> Result<Infallible> {
+) -> Result<!> {
     let Gateway { link, commons, .. } = gateway;
     // The partition that is furthest behind bounds what may be trimmed.
     let read = async || {

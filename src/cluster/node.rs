@@ -1,6 +1,5 @@
 //! `intentd serve --node`: starts the parts of one node in order, and stops them in order.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -129,7 +128,7 @@ impl Node {
     }
 
     /// Reads the percept stream for the partitions that are being served, anew whenever they change.
-    async fn take_in(&self) -> Result<Infallible> {
+    async fn take_in(&self) -> Result<!> {
         let mut changes = self.standing.engines.subscribe();
         loop {
             let engines = changes.borrow_and_update().clone();
@@ -143,7 +142,7 @@ impl Node {
         }
     }
 
-    async fn hear_of_publishing(&self) -> Result<Infallible> {
+    async fn hear_of_publishing(&self) -> Result<!> {
         let link = &self.gateway.commons.link;
         let mut news = link.client.subscribe(link.subjects.of("cluster", "published")).await?;
         while let Some(message) = news.next().await {

@@ -1,7 +1,6 @@
 //! One partition, from the moment this node holds it until it lets go.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -145,7 +144,7 @@ impl Partition {
     }
 
     /// Tells the engine of each new generation, and how far its events are published.
-    async fn follow_cluster(&self, engine: &Engine, written: &Mutex<Written>) -> Result<Infallible> {
+    async fn follow_cluster(&self, engine: &Engine, written: &Mutex<Written>) -> Result<!> {
         let (mut published, mut generation) =
             (self.standing.published.subscribe(), self.standing.generation.subscribe());
         loop {
@@ -165,7 +164,7 @@ impl Partition {
     }
 
     /// Bounds what a new holder has to replay, and what the journal has to keep.
-    async fn take_snapshots(&self, engine: &Engine, written: &Mutex<Written>) -> Result<Infallible> {
+    async fn take_snapshots(&self, engine: &Engine, written: &Mutex<Written>) -> Result<!> {
         let (settings, mut retry) = (&self.commons.settings, Retry::new("cannot take a snapshot"));
         // The last holder's journal counts as ours, or frequent handovers would put a snapshot off for ever.
         let table = self.commons.table().await?;

@@ -1,6 +1,5 @@
 //! Reloading the policy, of which a cluster has one however many nodes have files.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -34,7 +33,7 @@ pub async fn reload(commons: &Commons) -> Result<Reloaded> {
     Ok(Reloaded::new(&policy, policy.fingerprint != before.fingerprint))
 }
 
-pub async fn reload_on(mut hangup: Signal, commons: &Commons) -> Infallible {
+pub async fn reload_on(mut hangup: Signal, commons: &Commons) -> ! {
     loop {
         hangup.recv().await;
         if let Err(error) = reload(commons).await {
@@ -62,7 +61,7 @@ pub async fn must_have_the_same_files(link: &Link, commons: &Commons) -> Result<
 }
 
 /// Answers [`must_have_the_same_files`].
-pub async fn tell_of_files(name: &str, link: &Link, commons: &Commons) -> Result<Infallible> {
+pub async fn tell_of_files(name: &str, link: &Link, commons: &Commons) -> Result<!> {
     let mut questions = link.client.subscribe(link.subjects.of("cluster", "files")).await?;
     while let Some(question) = questions.next().await {
         let files: Files = (name.into(), commons.settings.rules().ok().map(|rules| rules.policy.fingerprint));

@@ -4,7 +4,6 @@
 //! its place. So even a deposed publisher can only write what the new one would.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -64,7 +63,7 @@ enum Sent {
 }
 
 impl Publisher {
-    pub async fn run(self) -> Result<Infallible> {
+    pub async fn run(self) -> Result<!> {
         let mut retry = Retry::new("cannot publish events");
         loop {
             let error = tokio::select! {
@@ -76,7 +75,7 @@ impl Publisher {
         }
     }
 
-    async fn publish(&self) -> Result<Infallible> {
+    async fn publish(&self) -> Result<!> {
         let Start { generation, highest, from, event: published } = self.reconcile().await?;
         let first = from.record + u64::from(published.is_none());
         let mut messages = follow(&self.link, None, first).await?;
@@ -146,8 +145,7 @@ impl Publisher {
         let journal_end = self.commons.journal().await?.cached_info().state.last_sequence;
         let ours = tail.as_ref().filter(|(id, _)| table.is_our_store(id.store)).and_then(|(id, message)| {
             let (its_generation, record) = message.header(ORIGIN)?.split_once('.')?;
-            Some((*id, record.parse::<u64>().ok()?))
-                .filter(|_| its_generation.parse() == Ok(generation.number))
+            (its_generation.parse() == Ok(generation.number)).then_some((*id, record.parse::<u64>().ok()?))
         });
         let is_beyond = tail.as_ref().is_some_and(|(_, message)| message.seq > known.stream_seq);
         let start = match ours {

@@ -1,6 +1,5 @@
 //! Tells an open page when to load itself again.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use async_nats::Subscriber;
@@ -17,7 +16,7 @@ const QUIET: Duration = Duration::from_secs(5);
 
 /// Each subscription ends at its first event, so a busy daemon is not sent its own events back. The next
 /// begins before the signal goes out, so a page that loads then has missed nothing.
-pub async fn changes(visit: Visit) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
+pub async fn changes(visit: Visit) -> Sse<impl Stream<Item = Result<Event, !>>> {
     let first = subscribe(&visit).await;
     let later = stream::unfold((visit, first), |(visit, events)| async move {
         let cause = match events {

@@ -145,7 +145,7 @@ fn proposals(lens: Lens<'_>, is_taken: impl Fn(&Title) -> bool) -> Vec<DriveProp
             break;
         }
         // The subject of competence is often a goal that is open.
-        let bare = Some(proposal.topic.clone()).filter(|_| proposal.axis != Axis::Competence);
+        let bare = (proposal.axis != Axis::Competence).then(|| proposal.topic.clone());
         let mut titles = bare.into_iter().chain([proposal.title.clone()]);
         if chosen.iter().all(|it| !same_label(&it.title, &proposal.title))
             && !titles.any(|it| is_taken(&it.into()))

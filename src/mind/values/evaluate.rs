@@ -150,7 +150,7 @@ impl Query for Evaluate {
             findings.extend(own);
             Step { step_id, evaluation }
         });
-        let steps = Some(steps.collect()).filter(|_| target == Target::Plan);
+        let steps = (target == Target::Plan).then(|| steps.collect());
         let mut evaluation = stricter(judge.decide(&whole_item, &findings, &context), blocked);
         // Nothing may be done for a goal that may not be pursued.
         if let Some(goal) =
