@@ -98,8 +98,9 @@ pub async fn percept_to_event(url: &str, percepts: Vec<Percept>, rate: u32) -> T
     let (mut sent, mut timings) = (HashMap::with_capacity(percepts.len()), Vec::new());
     let (start, mut percepts) = (Instant::now(), (0..).zip(percepts).peekable());
     let mut tick = tokio::time::interval(Duration::from_millis(1));
-    let end = Duration::from_secs(1 + percepts.size_hint().0 as u64 / u64::from(rate));
-    while start.elapsed() < end {
+    // Under more load than the machine can take, events go on coming long after the last percept.
+    let mut last_timed = start;
+    while percepts.peek().is_some() || last_timed.elapsed() < Duration::from_secs(2) {
         tokio::select! {
             _ = tick.tick() => {
                 let due = (start.elapsed().as_secs_f64() * f64::from(rate)) as usize;
@@ -110,7 +111,10 @@ pub async fn percept_to_event(url: &str, percepts: Vec<Percept>, rate: u32) -> T
             }
             Some(event) = events.next() => {
                 let cause = str::from_utf8(&event.payload).unwrap().split_once("\"causeid\":\"");
-                timings.extend(cause.and_then(|(_, rest)| sent.remove(&rest[..36])).map(|at| at.elapsed()));
+                if let Some(at) = cause.and_then(|(_, rest)| sent.remove(&rest[..36])) {
+                    timings.push(at.elapsed());
+                    last_timed = Instant::now();
+                }
             }
         }
     }

@@ -50,7 +50,7 @@ pub async fn plot(seed: u64) {
     area.fill(&WHITE).unwrap();
     let mut chart = ChartBuilder::on(&area);
     chart.margin(16).x_label_area_size(44).y_label_area_size(56);
-    let mut chart = chart.build_cartesian_2d(0.0..21_000.0, (0.1..1000.0).log_scale()).unwrap();
+    let mut chart = chart.build_cartesian_2d(0.0..21_000.0, (0.1..10_000.0).log_scale()).unwrap();
     let (font, plain) = (("sans-serif", 15), |value: &f64| value.to_string());
     let mut mesh = chart.configure_mesh();
     mesh.x_desc("percepts a second").y_desc("percept to event, ms").label_style(font).max_light_lines(0);
